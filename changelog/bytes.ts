@@ -16,6 +16,14 @@ export class Bytes {
   static ofSize(size: number): Bytes {
     return new Bytes(Buffer.allocUnsafeSlow(size));
   }
+
+  /** These bytes, or larger ones with the same first `used`, that have room for `size` more. */
+  withRoom(used: number, size: number): Bytes {
+    if (used + size <= this.u8.length) return this;
+    const larger = Bytes.ofSize(Math.max(this.u8.length * 2, used + size));
+    this.u8.copy(larger.u8, 0, 0, used);
+    return larger;
+  }
 }
 
 /** Copies `start` to `end` to `at`, and returns where it ends there. A cell is too short to repay a call into the runtime. */

@@ -2,7 +2,6 @@ import { Bytes, equalBytes } from './bytes.js';
 import { keyOf } from './row.js';
 
 const FIRST_ROWS = 256;
-const HEADROOM = 1.125;
 
 function grown(array: Int32Array, size: number): Int32Array {
   const larger = new Int32Array(size);
@@ -16,24 +15,14 @@ function grown(array: Int32Array, size: number): Int32Array {
  */
 export class Changes {
   count = 0;
-  bytes: Bytes;
+  bytes = Bytes.ofSize(FIRST_ROWS * 64);
   /** Row i runs from `starts[i]` to `starts[i + 1]`. */
-  starts: Int32Array;
+  starts: Int32Array = new Int32Array(FIRST_ROWS + 1);
   /** Where the key's cells end. With no key, where the row does. */
-  keyEnds: Int32Array;
+  keyEnds: Int32Array = new Int32Array(FIRST_ROWS);
   /** How many cells each row has. */
-  widths: Int32Array;
-  weights: Int32Array;
-
-  /** It starts with room for a little more than `like` holds, which saves growing to that size step by step. */
-  constructor(like?: Changes) {
-    const rows = FIRST_ROWS + Math.ceil((like?.count ?? 0) * HEADROOM);
-    this.bytes = Bytes.ofSize(FIRST_ROWS * 64 + Math.ceil((like?.byteLength ?? 0) * HEADROOM));
-    this.starts = new Int32Array(rows + 1);
-    this.keyEnds = new Int32Array(rows);
-    this.widths = new Int32Array(rows);
-    this.weights = new Int32Array(rows);
-  }
+  widths: Int32Array = new Int32Array(FIRST_ROWS);
+  weights: Int32Array = new Int32Array(FIRST_ROWS);
 
   get byteLength(): number {
     return this.starts[this.count];
@@ -41,11 +30,7 @@ export class Changes {
 
   /** Makes room for one more row, of at most `size` bytes, to be written at `byteLength`. */
   reserve(size: number): void {
-    if (this.byteLength + size > this.bytes.u8.length) {
-      const larger = Bytes.ofSize(Math.max(this.bytes.u8.length * 2, this.byteLength + size));
-      this.bytes.u8.copy(larger.u8, 0, 0, this.byteLength);
-      this.bytes = larger;
-    }
+    this.bytes = this.bytes.withRoom(this.byteLength, size);
     if (this.count === this.weights.length) {
       const rows = this.count * 2;
       this.starts = grown(this.starts, rows + 1);

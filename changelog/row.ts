@@ -16,6 +16,7 @@ import type { ColumnType } from './column-type.js';
 import type { Column } from './pipeline.js';
 
 export const NULL_CELL = '\\N';
+export const NULL_PAIR = Buffer.from(NULL_CELL).readUInt16LE();
 
 export type Value = string | number | boolean | null;
 

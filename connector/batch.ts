@@ -32,14 +32,14 @@ export function batchLimits({ batch, definition }: Pipeline, pipelineCount: numb
 
 /** Decoded chunks that will be committed together. It ends only between chunks, where the source can give a position. */
 export class Batch {
-  readonly changes: Changes;
   readonly deadLetters: DeadLetter[] = [];
   readonly moves = new Map<number, Move>();
   records = 0;
   private letterBytes = 0;
 
-  constructor(previous?: Batch) {
-    this.changes = new Changes(previous?.changes);
+  /** `changes` may be those of a batch that is done with, whose memory then serves again. */
+  constructor(readonly changes = new Changes()) {
+    changes.count = 0;
   }
 
   get isEmpty(): boolean {

@@ -2,6 +2,7 @@
 import type { Log } from '../runtime/log.js';
 import { createCourier, type Courier } from '../store/clickhouse/courier.js';
 import type { Entry } from '../store/ledger/pipelines.js';
+import { inIndexOrder } from '../store/postgres/index-order.js';
 import { postgresSignSink } from '../store/postgres/sign-sink.js';
 import { postgresSwaps } from '../store/postgres/swaps.js';
 import { moveMarker } from '../store/postgres/table.js';
@@ -32,7 +33,7 @@ export async function plan(stores: Stores, entry: Entry, log: Log): Promise<Plan
   const sink = postgresSink(entry);
   return {
     async sink(effect) {
-      const write = await sink(effect);
+      const write = await sink(inIndexOrder(effect, entry.definition));
       return async (sql, batch) => {
         await write(sql, batch);
         await moveMarker(sql, entry, batch);

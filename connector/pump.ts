@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import type { Changes } from '../changelog/changes.js';
 import type { Decode } from '../changelog/decode.js';
 import { childOf } from '../runtime/abort.js';
 import { Bell } from '../runtime/bell.js';
@@ -20,6 +21,7 @@ export interface Stages {
 export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSignal): Promise<void> {
   const reading = childOf(signal);
   const changed = new Bell();
+  const spare: Changes[] = [];
   let open = new Batch();
   let isRead = false;
   let isCommitting = false;
@@ -48,7 +50,7 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
       await changed.wait(mayGo ? dueAt - performance.now() : Infinity);
     }
     const batch = open;
-    open = new Batch(batch);
+    open = new Batch(spare.pop());
     changed.ring();
     return batch.isEmpty ? undefined : batch;
   }
@@ -58,12 +60,17 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
     try {
       for (let batch = await take(performance.now() + limits.intervalMs), dueAt; batch; batch = await take(dueAt)) {
         dueAt = performance.now() + limits.intervalMs;
+        const { changes } = batch;
         const commit = await stages.stage(batch);
         await committing;
         isCommitting = true;
         committing = commit();
         void committing.then(
-          () => ((isCommitting = false), changed.ring()),
+          () => {
+            isCommitting = false;
+            spare.push(changes);
+            changed.ring();
+          },
           () => reading.abort(),
         );
       }

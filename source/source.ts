@@ -75,6 +75,7 @@ export interface Source {
   offsetsAt(epochMs: number): Promise<ReadonlyMap<number, number>>;
   /**
    * Reads committed messages. A partition's chunks are contiguous, and the last one ends exactly at the range's end.
+   * A chunk's bytes may be overwritten once the next chunk is asked for.
    * It waits out outages, reads a bounded amount ahead, and ends quietly as soon as `signal` aborts.
    */
   read(ranges: ReadonlyMap<number, Range>, signal: AbortSignal): AsyncIterable<Chunk>;

@@ -59,9 +59,9 @@ async function decodeAndNet(dist: string, workload: Workload): Promise<Reader> {
     into: { engine: 'clickhouse', table: workload.name, mode: 'sign' },
   };
   const decodeOne = createDecoder(definition, CLICKHOUSE_LIMITS, () => {});
-  let changes = new Changes();
+  const changes = new Changes();
   return (messages) => {
-    changes = new Changes(changes);
+    changes.count = 0;
     for (let i = 0; i < messages.count; i++) {
       const deadLetter = decodeOne(messages, i, changes);
       if (deadLetter) throw new Error(deadLetter.reason);

@@ -5,12 +5,11 @@ import { DATE_LENGTH } from '../cells/time.js';
 import type { Changes } from '../changes.js';
 import { ARRAY, ESCAPED, NULL, OBJECT, VERBATIM, VERBATIM_TIME, type Tokens } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
-import { NULL_CELL } from '../row.js';
+import { NULL_CELL, NULL_PAIR } from '../row.js';
 import { isPlaceholder } from './placeholders.js';
 
 const TAB = 0x09;
 const SPACE = 0x20;
-const NULL_PAIR = Buffer.from(NULL_CELL).readUInt16LE();
 
 /** A key's cells as far as they could be read: null stands for one that could not. */
 export type KeyPattern = (string | null)[];

@@ -115,7 +115,6 @@ declare module 'kafkajs/src/network/connection.js' {
     /** How long the broker honours a login, or 0 for ever, and how long before its end it is renewed. In milliseconds. */
     sessionLifetime: { toNumber(): number };
     reauthenticationThreshold: number;
-    processData: (bytes: Buffer) => void;
     send: <Answer>(exchange: Exchange<Answer>) => Promise<Answer>;
     connect(): Promise<unknown>;
     authenticate(): Promise<void>;

@@ -4,8 +4,9 @@ import apiKeys from 'kafkajs/src/protocol/requests/apiKeys.js';
 import protocol, { type Exchange, type Requests, type Versions } from 'kafkajs/src/protocol/requests/index.js';
 import { codeOf, Refusal } from '../../runtime/faults.js';
 import { Code } from './error-codes.js';
+import { createFramer } from './framer.js';
 import type { KafkaSettings } from './settings.js';
-import { createFramer, openSocket, socketFault, splitAddress } from './socket.js';
+import { openSocket, socketFault, splitAddress } from './socket.js';
 
 const MAX_CONNECT_MS = 10_000;
 
@@ -26,6 +27,8 @@ export interface Link {
   call<Name extends keyof Requests>(name: Name, args: Requests[Name][0], waitMs?: number): Promise<Requests[Name][1]>;
   /** Sends a request that is encoded here. */
   send<T>(name: 'Fetch' | 'Metadata', version: number, body: Buffer, decode: (payload: Buffer) => T, waitMs?: number): Promise<T>;
+  /** Lets a later answer overwrite the one that this is a part of. */
+  recycle(part: Buffer): void;
   authenticate(): Promise<void>;
   close(): void;
 }
@@ -33,7 +36,8 @@ export interface Link {
 /** Connects, and learns the broker's versions. The link closes when `signal` aborts. */
 export async function openLink(settings: KafkaSettings, address: string, signal: AbortSignal): Promise<Link> {
   signal.throwIfAborted();
-  const socket = openSocket(settings, address);
+  const framer = createFramer(address, settings.fetchBytes);
+  const socket = openSocket(settings, address, { buffer: () => framer.space(), callback: onRead });
   const connectMs = Math.min(settings.requestTimeoutMs, MAX_CONNECT_MS);
   const connection = new Connection({
     ...splitAddress(address),
@@ -63,6 +67,16 @@ export async function openLink(settings: KafkaSettings, address: string, signal:
     fail(new Error('the connection was closed'));
   }
 
+  function onRead(count: number): boolean {
+    try {
+      const answer = framer.take(count);
+      if (answer) connection.requestQueue.fulfillRequest({ correlationId: answer.readInt32BE(), payload: answer.subarray(4), size: answer.length });
+    } catch (error) {
+      fail(error);
+    }
+    return true;
+  }
+
   async function guard<T>(start: () => Promise<T>, timeoutMs: number): Promise<T> {
     if (fault) throw fault;
     const timer = setTimeout(() => fail(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
@@ -90,25 +104,12 @@ export async function openLink(settings: KafkaSettings, address: string, signal:
   socket.on('error', fail).on('end', close).on('close', close);
   signal.addEventListener('abort', close);
   stopIdleTimer(connection);
-  const frame = createFramer(address, (answer) => {
-    connection.requestQueue.fulfillRequest({
-      correlationId: answer.readInt32BE(),
-      payload: answer.subarray(4),
-      size: answer.length,
-    });
-  });
-  connection.processData = (bytes) => {
-    try {
-      frame(bytes);
-    } catch (error) {
-      fail(error);
-    }
-  };
 
   const link: Link = {
     address,
     close,
     isOpen: () => !fault,
+    recycle: (part) => framer.recycle(part),
     async authenticate() {
       await guard(() => connection.authenticate(), settings.requestTimeoutMs);
       // kafkajs logs in again ten seconds before a login expires. With a short one that is so often that the broker rejects it.

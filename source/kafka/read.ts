@@ -81,6 +81,7 @@ export async function* readTopic(
       // kafkajs takes some turns to write a request, which must be on its way before the consumer takes the thread.
       await new Promise(setImmediate);
       yield* interleave(lane.topic.id, pieces, stop.signal);
+      if (pieces.length > 0) lane.link.recycle(pieces[0].slice.records);
     }
   }
 

@@ -5,10 +5,6 @@ import { serverOf } from './error-codes.js';
 import type { KafkaSettings } from './settings.js';
 
 const KEEP_ALIVE_MS = 60_000;
-const SIZE_BYTES = 4;
-const TLS_ALERT = 0x1503;
-/** The first answer only lists versions. Another protocol's greeting, read as a size, is far more than this. */
-const MAX_FIRST_ANSWER_BYTES = 1 << 20;
 
 export function addressOf(host: string, port: number): string {
   return net.isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
@@ -22,20 +18,21 @@ export function splitAddress(address: string): { host: string; port: number } {
   return { host: bracketed ?? bare, port: Number(port) };
 }
 
-export function openSocket(settings: KafkaSettings, address: string): net.Socket {
+export function openSocket(settings: KafkaSettings, address: string, onread: net.OnReadOpts): net.Socket {
   const { host, port } = splitAddress(address);
-  const socket = settings.tls ? openTls(settings.tls, host, port) : net.connect({ host, port });
+  const socket = settings.tls ? openTls(settings.tls, { host, port, onread }) : net.connect({ host, port, onread });
   return socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
 }
 
-function openTls({ ca, cert, key, verify }: NonNullable<KafkaSettings['tls']>, host: string, port: number): net.Socket {
+function openTls({ ca, cert, key, verify }: NonNullable<KafkaSettings['tls']>, options: net.TcpNetConnectOpts & { host: string }): net.Socket {
+  const { host } = options;
   let secureContext;
   try {
     secureContext = tls.createSecureContext({ ca, cert, key });
   } catch (error) {
     throw new Refusal(`kafka.tls cannot be used (${codeOf(error)}). Give ca, cert and key as PEM, with the key unencrypted.`);
   }
-  return tls.connect({ host, port, secureContext, rejectUnauthorized: verify, servername: net.isIP(host) ? undefined : host });
+  return tls.connect({ ...options, secureContext, rejectUnauthorized: verify, servername: net.isIP(host) ? undefined : host });
 }
 
 /** Tells a fault of the TLS set-up from an outage. */
@@ -59,40 +56,4 @@ export function socketFault(settings: KafkaSettings, address: string, error: unk
 
 export function notTls(address: string): Refusal {
   return new Refusal(`${address} does not speak TLS. Remove kafka.tls, or set kafka.brokers to the brokers' TLS port.`);
-}
-
-/**
- * Cuts a connection's bytes into answers. Each is copied once, into a buffer of its own size: kafkajs would hold all
- * its pieces and then their copy, and keep the answer alive for as long as the connection is idle.
- */
-export function createFramer(address: string, deliver: (answer: Buffer) => void): (bytes: Buffer) => void {
-  const size = Buffer.alloc(SIZE_BYTES);
-  let target = size;
-  let filled = 0;
-  let limit = MAX_FIRST_ANSWER_BYTES;
-
-  function allocate(): Buffer<ArrayBuffer> {
-    const length = size.readInt32BE();
-    if (length >= SIZE_BYTES && length <= limit) return Buffer.allocUnsafe(length);
-    if (limit === Infinity) throw new Error(`an answer claims to have ${length} bytes`);
-    if (size.readUInt16BE() === TLS_ALERT) throw new Refusal(`The broker at ${address} expects TLS. Set kafka.tls: true.`);
-    throw new Refusal(`${address} does not speak Kafka's protocol. Check the port in kafka.brokers.`);
-  }
-
-  return (bytes) => {
-    for (let at = 0; at < bytes.length;) {
-      const copied = bytes.copy(target, filled, at);
-      at += copied;
-      filled += copied;
-      if (filled < target.length) return;
-      filled = 0;
-      if (target === size) {
-        target = allocate();
-        limit = Infinity;
-      } else {
-        deliver(target);
-        target = size;
-      }
-    }
-  };
 }

@@ -1,64 +1,75 @@
 /**
- * A block is a batch's effect as gzipped TSV. Each line is a canonical row with a cell for every column. Before it come the
- * sign and the row's hash for a sign table, or whether the key is deleted for an upsert table.
+ * A block is a batch's effect in the Native format, in one LZ4 frame with a checksum. Its columns are the sign and the row's hash
+ * for a sign table, or whether the key is deleted for an upsert table, and then `c0`, `c1` and so on, in a canonical row's order.
  */
-import { promisify } from 'node:util';
-import { constants, gzip } from 'node:zlib';
-import { Bytes, copyBytes, writeHex } from '../../changelog/bytes.js';
+import { splitColumns } from '../../changelog/cells/split.js';
 import type { Effect } from '../../changelog/net.js';
-import { rowColumns, type Definition } from '../../changelog/pipeline.js';
+import { rowColumns, type Definition, type Mode } from '../../changelog/pipeline.js';
 import { HASH_WORDS } from '../../changelog/row-hash.js';
 import type { BlockInsert } from './clickhouse.js';
-import { cellToValue, cellType } from './columns.js';
+import { declaredType } from './columns.js';
 import { MODES } from './layout.js';
+import { NativeWriter } from './native.js';
 import { identifiers, literal } from './quote.js';
 
-const [TAB, LINE_FEED, MINUS, ZERO, ONE] = Buffer.from('\t\n-01');
-const NULL_PAIR = Buffer.from('\\N').readUInt16LE();
-const NULL_BYTES = '\t\\N'.length;
-const MOST_FRAMING_BYTES = '-1\t\t\n'.length + HASH_WORDS * 8;
-const ZLIB_CHUNK_BYTES = 1 << 20;
+const FRAMING: Record<Mode, readonly (readonly [name: string, type: string])[]> = {
+  sign: [
+    ['sign', 'Int8'],
+    ['hash', 'UInt128'],
+  ],
+  upsert: [['deleted', 'UInt8']],
+};
 
-function toLines({ changes, picks, hashes }: Effect, width: number, isSigned: boolean): Buffer {
-  const { starts, widths, weights, bytes } = changes;
-  let size = 0;
-  for (const i of picks) {
-    size += Math.abs(weights[i]) * (MOST_FRAMING_BYTES + starts[i + 1] - starts[i] + (width - widths[i]) * NULL_BYTES);
+/** A sign is 1 or -1, so a row goes in as often as its weight says. */
+function copiesOf({ changes: { weights }, picks }: Effect): Int32Array {
+  let count = 0;
+  for (let p = 0; p < picks.length; p++) count += Math.abs(weights[picks[p]]);
+  if (count === picks.length) return picks;
+  const copies = new Int32Array(count);
+  for (let p = 0, at = 0; p < picks.length; p++) copies.fill(picks[p], at, (at += Math.abs(weights[picks[p]])));
+  return copies;
+}
+
+function writeFlags(out: NativeWriter, weights: Int32Array, rows: Int32Array, ifAdded: number, ifRetracted: number): void {
+  const at = out.zeros(1);
+  const { view } = out.bytes;
+  for (let p = 0; p < rows.length; p++) view.setInt8(at + p, weights[rows[p]] > 0 ? ifAdded : ifRetracted);
+}
+
+function writeHashes(out: NativeWriter, hashes: Int32Array, rows: Int32Array): void {
+  let at = out.zeros(HASH_WORDS * 4);
+  const { view } = out.bytes;
+  for (let p = 0; p < rows.length; p++) {
+    for (let w = 0; w < HASH_WORDS; w++, at += 4) view.setInt32(at, hashes[rows[p] * HASH_WORDS + w]);
   }
-  const lines = Bytes.ofSize(size);
-  const { u8, view } = lines;
-  let at = 0;
-  for (const i of picks) {
-    for (let copies = Math.abs(weights[i]); copies > 0; copies--) {
-      if (isSigned) {
-        if (weights[i] < 0) u8[at++] = MINUS;
-        u8[at++] = ONE;
-        u8[at++] = TAB;
-        for (let w = 0; w < HASH_WORDS; w++) at = writeHex(view, at, hashes[i * HASH_WORDS + w]);
-      } else {
-        u8[at++] = weights[i] < 0 ? ONE : ZERO;
-      }
-      u8[at++] = TAB;
-      at = copyBytes(bytes, starts[i], starts[i + 1], lines, at);
-      for (let c = widths[i]; c < width; c++, at += NULL_BYTES) {
-        u8[at] = TAB;
-        view.setUint16(at + 1, NULL_PAIR, true);
-      }
-      u8[at++] = LINE_FEED;
+}
+
+/** The compression runs on another thread, beside the decoding of the next batch. Calls of the result must not overlap. */
+export function blockEncoder(definition: Definition): (effect: Effect) => Promise<Buffer> {
+  const columns = rowColumns(definition);
+  const { mode } = definition.into;
+  const [flag, hash] = FRAMING[mode];
+  const out = new NativeWriter();
+
+  return async (effect) => {
+    const { compressFrame } = await import('lz4-napi');
+    const { changes, hashes } = effect;
+    const rows = copiesOf(effect);
+    out.begin(FRAMING[mode].length + columns.length, rows.length);
+    out.head(...flag);
+    if (mode === 'upsert') writeFlags(out, changes.weights, rows, 0, 1);
+    else {
+      writeFlags(out, changes.weights, rows, 1, -1);
+      out.head(...hash);
+      writeHashes(out, hashes, rows);
     }
-  }
-  return u8.subarray(0, at);
+    const nextColumn = splitColumns(changes, rows);
+    columns.forEach(({ type }, c) => out.column(`c${c}`, type, nextColumn()));
+    return compressFrame(out.block, { contentChecksum: true });
+  };
 }
 
-/**
- * The compression runs on another thread, beside the decoding of the next batch. A search for repeats would take four times as
- * long, to save a quarter of the bytes. LZ4 is faster still, but ClickHouse takes a frame that is cut short for a whole one.
- */
-export function encodeBlock(effect: Effect, { columns, into }: Definition): Promise<Buffer> {
-  const lines = toLines(effect, columns.length, into.mode === 'sign');
-  return promisify(gzip)(lines, { strategy: constants.Z_HUFFMAN_ONLY, chunkSize: ZLIB_CHUNK_BYTES });
-}
-
+/** A row's `_row_hash`, given the hash's words in hex. */
 export function hashValue(hex: string): string {
   return `reinterpretAsUInt128(unhex(${hex}))`;
 }
@@ -71,15 +82,10 @@ export function blockColumns(
 ): Pick<BlockInsert, 'into' | 'select' | 'structure'> {
   const { mode } = definition.into;
   const columns = rowColumns(definition);
-  // A deleted key has no other cells, even for columns that are NOT NULL.
-  const mayLack = (c: number): boolean => mode === 'upsert' && c >= definition.key.length && !columns[c].type.nullable;
-  const cells = columns.map(({ type }, c) => `c${c} ${cellType(mayLack(c) ? { ...type, nullable: true } : type)}`);
-  const values = columns.map(({ type }, c) => cellToValue(type, mayLack(c) ? `assumeNotNull(c${c})` : `c${c}`));
-  const [framing, internal] =
-    mode === 'sign' ? ['sign Int8, hash FixedString(32)', `sign, ${hashValue('hash')}`] : ['deleted UInt8', `${batch}, deleted`];
+  const all = [...FRAMING[mode], ...columns.map(({ type }, c) => [`c${c}`, declaredType(type)])];
   return {
     into: `${table} (${Object.keys(MODES[mode].internal).join(', ')}, ${identifiers(columns)})`,
-    select: [internal, ...values].join(', '),
-    structure: literal([framing, ...cells].join(', ')),
+    select: [...(mode === 'upsert' ? [batch] : []), ...all.map(([name]) => name)].join(', '),
+    structure: literal(all.map((column) => column.join(' ')).join(', ')),
   };
 }

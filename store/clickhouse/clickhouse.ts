@@ -5,7 +5,7 @@ export interface BlockInsert {
   readonly into: string;
   readonly select: string;
   readonly fence: string;
-  /** The columns of the block, which is gzipped TSV. */
+  /** The columns of the block, which is Native in an LZ4 frame. */
   readonly structure: string;
   readonly block: Buffer;
   readonly token: string;
@@ -23,7 +23,8 @@ export interface ClickHouse {
   run(text: string): Promise<void>;
   /** The result as lines of TSV with no escaping, some at a time. It may take any time. */
   lines(text: string): AsyncIterable<string[]>;
-  insert(insert: BlockInsert): Promise<void>;
+  /** False unless the server says that it has read rows. It takes a block that is cut off before its first row for an empty one. */
+  insert(insert: BlockInsert): Promise<boolean>;
   /** Runs a user's statement. */
   print(statement: string): Promise<Printout>;
   close(): Promise<void>;

@@ -42,16 +42,6 @@ export function declaration({ name, type }: Column): string {
   return `${identifier(name)} ${declaredType(type)}`;
 }
 
-/** The type that a cell is parsed as. */
-export function cellType(type: ColumnType): string {
-  return declaredType(type.kind === 'float' ? { kind: 'string', nullable: type.nullable } : type);
-}
-
-/** The value of a cell that was parsed as `cellType`. */
-export function cellToValue(type: ColumnType, cell: string): string {
-  return type.kind === 'float' ? `toFloat${type.bits}(reinterpretAsFloat64(reverse(unhex(${cell}))))` : cell;
-}
-
 const ESCAPES = Object.entries({ '\\': '\\\\', '\t': '\\t', '\n': '\\n', '\r': '\\r', '\0': '\\0' });
 
 function withoutNeedlessZeros(text: string): string {

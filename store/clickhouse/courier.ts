@@ -18,7 +18,7 @@ import type { Entry } from '../ledger/pipelines.js';
 import type { Postgres } from '../postgres/postgres.js';
 import { isRejection, Rejection } from '../rejection.js';
 import type { Sink } from '../table.js';
-import { blockColumns, encodeBlock } from './block.js';
+import { blockColumns, blockEncoder } from './block.js';
 import { isReplica } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { BUSY, FENCED, NO_COLUMN, READONLY } from './faults.js';
@@ -46,14 +46,15 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
   const leaseMs = Math.min(timeouts.frozenMs, LONGEST_LEASE_MS);
   const { table } = namesOf(entry.address);
   const target = clickHouseTable(clickhouse, postgres, entry.address, entry.definition);
+  const encode = blockEncoder(entry.definition);
   const verify = (): Promise<void> => target.verify(entry);
   /** This worker's latest blocks, which need not be read back. */
   const staged = new Map<string, Buffer>();
   let mayBeCutOff = false;
 
-  async function insert(parcel: Parcel, lease: Lease, block: Buffer): Promise<void> {
+  async function insert(parcel: Parcel, lease: Lease, block: Buffer): Promise<boolean> {
     try {
-      await clickhouse.insert({
+      return await clickhouse.insert({
         ...blockColumns(table, parcel.definition, parcel.batch),
         block,
         token: `${parcel.id}-${lease.tokenNumber}`,
@@ -78,9 +79,9 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     if (lease.tries > 1 && (await isThere(parcel, lease, 'every'))) return true;
     const block = staged.get(parcel.id) ?? (await outbox.readBlock(postgres, entry, parcel));
     if (!block) return false;
-    await insert(parcel, lease, block);
     // With no other try, nothing else can have used the token up.
-    if ((await outbox.countTries(postgres, entry, parcel)) === 1 || (await isThere(parcel, lease, 'some'))) return true;
+    if ((await insert(parcel, lease, block)) && (await outbox.countTries(postgres, entry, parcel)) === 1) return true;
+    if (await isThere(parcel, lease, 'some')) return true;
     if (await outbox.replaceToken(postgres, entry, parcel, lease)) {
       log.warn(`ClickHouse acknowledged batch ${parcel.batch} and does not have its rows. Sending it again.`);
     }
@@ -128,7 +129,7 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     async sink(effect) {
       if (effect.picks.length === 0) return () => Promise.resolve();
       const witnesses = chooseWitnesses(effect, entry.definition);
-      const block = await encodeBlock(effect, entry.definition);
+      const block = await encode(effect);
       return async (sql, batch) => {
         staged.set(await outbox.enqueue(sql, entry, batch, block, witnesses), block);
         for (const id of [...staged.keys()].slice(0, -OUTBOX_BLOCKS)) staged.delete(id);

@@ -78,15 +78,16 @@ export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse
     // set in the session would drop the next insert.
     insert: ({ into, select, fence, structure, block, token }) =>
       inTurn(async () => {
-        const file = join(folder, 'block.tsv.gz');
+        const file = join(folder, 'block.native.lz4');
         const settings = assignments({ ...BLOCK_SETTINGS, insert_deduplication_token: token });
         // file() reads these characters of a path as a pattern.
         const pattern = file.replace(/[*{}]/g, '?');
         await writeFile(file, block);
         await session.queryAsync(
-          `INSERT INTO ${into} SETTINGS ${settings} SELECT ${select} FROM file(${literal(pattern)}, TSV, ${structure}) WHERE ${fence}`,
+          `INSERT INTO ${into} SETTINGS ${settings} SELECT ${select} FROM file(${literal(pattern)}, Native, ${structure}) WHERE ${fence}`,
         );
         await rm(file);
+        return true;
       }),
     close: () =>
       inTurn(() => {

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { text as textOf } from 'node:stream/consumers';
-import { ClickHouseError, ClickHouseLogLevel, createClient, type ClickHouseClient } from '@clickhouse/client';
+import { ClickHouseError, ClickHouseLogLevel, createClient, type ClickHouseClient, type ClickHouseSummary } from '@clickhouse/client';
 import { Outage, Refusal } from '../../runtime/faults.js';
 import { once } from '../../runtime/once.js';
 import type { Timeouts } from '../../runtime/timeouts.js';
@@ -20,7 +20,11 @@ import {
 const CONNECTIONS = 32;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-type Request = Omit<Parameters<ClickHouseClient['exec']>[0], 'clickhouse_settings'> & { values?: Readable; settings: Settings };
+type Request = Omit<Parameters<ClickHouseClient['exec']>[0], 'clickhouse_settings'> & {
+  values?: Readable;
+  settings: Settings;
+  onSummary?: (summary: ClickHouseSummary) => void;
+};
 
 function openClient(text: string): { client: ClickHouseClient; name: string } {
   try {
@@ -52,9 +56,10 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
       ? classifyAnswer(error.type, error.message, name)
       : classifyFailure(error, name);
 
-  async function send({ settings, ...request }: Request): Promise<Readable> {
+  async function send({ settings, onSummary, ...request }: Request): Promise<Readable> {
     // Otherwise the status is sent before the statement has ended, and may be 200 for one that fails.
-    const { stream } = await client.exec({ ...request, clickhouse_settings: { ...settings, wait_end_of_query: 1 } });
+    const { stream, summary } = await client.exec({ ...request, clickhouse_settings: { ...settings, wait_end_of_query: 1 } });
+    if (summary) onSummary?.(summary);
     return stream.setEncoding('utf8');
   }
 
@@ -96,15 +101,17 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
       }
     },
     async insert({ into, select, fence, structure, block, token, queryId }) {
-      const request = {
-        query: `INSERT INTO ${into} SELECT ${select} FROM input(${structure}) WHERE ${fence} FORMAT TSV`,
+      let rows = 0;
+      const request: Request = {
+        query: `INSERT INTO ${into} SELECT ${select} FROM input(${structure}) WHERE ${fence} FORMAT Native`,
         query_id: queryId,
         settings: { ...only({ ...wanted, ...BLOCK_SETTINGS }, await settable()), insert_deduplication_token: token },
-        // A body that is cut short would land and use the token up, were it not for its length and gzip's checksum.
-        http_headers: { 'Content-Encoding': 'gzip', 'Content-Length': String(block.length) },
+        http_headers: { 'Content-Encoding': 'lz4', 'Content-Length': String(block.length) },
         values: Readable.from([block], { objectMode: false }),
+        onSummary: (summary) => (rows = Number(summary.written_rows)),
       };
       await exchange(request, requestMs);
+      return rows > 0;
     },
     close: () => client.close(),
   };

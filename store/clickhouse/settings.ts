@@ -49,17 +49,8 @@ export const BLOCK_SETTINGS: Settings = {
   min_insert_block_size_rows: NO_LIMIT,
   min_insert_block_size_bytes: NO_LIMIT,
   max_insert_threads: 1,
-  input_format_parallel_parsing: 0,
   // The block is netted already.
   optimize_on_insert: 0,
-  input_format_allow_errors_num: 0,
-  input_format_allow_errors_ratio: 0,
-  input_format_null_as_default: 0,
-  input_format_tsv_detect_header: 0,
-  input_format_tsv_empty_as_default: 0,
-  input_format_tsv_skip_first_lines: 0,
-  format_tsv_null_representation: '\\N',
-  date_time_input_format: 'basic',
 };
 
 /** Which of the settings a server has, and which this user may change. It gives one row, since the profile may set a `limit`. */

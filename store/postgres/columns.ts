@@ -37,13 +37,6 @@ export function declaration({ name, type }: Column): string {
   return `${identifier(name)} ${declaredType(type)}${type.nullable ? '' : ' NOT NULL'}`;
 }
 
-/** The values in parameter `n`, which `columnArrays` made. */
-export function unnested(type: ColumnType, n: number): string {
-  if (type.kind === 'float') return `unnest($${n}::float8[])::${declaredType(type)}`;
-  if (type.kind === 'timestamp' && type.instant) return `unnest($${n}::text[])::timestamp AT TIME ZONE 'UTC'`;
-  return `unnest($${n}::text[])::${declaredType(type)}`;
-}
-
 /** Whether two values have one canonical cell. -0 equals 0 in Postgres, but is another cell. */
 export function sameCell(type: ColumnType, a: string, b: string): string {
   if (type.kind === 'float') return `float8send(${a}) IS NOT DISTINCT FROM float8send(${b})`;

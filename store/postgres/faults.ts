@@ -3,6 +3,7 @@ import { Rejection } from '../rejection.js';
 
 export const UNDEFINED_TABLE = '42P01';
 export const UNDEFINED_COLUMN = '42703';
+export const UNIQUE_VIOLATION = '23505';
 export const DEPENDENT_OBJECTS = '2BP01';
 
 /**

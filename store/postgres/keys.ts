@@ -1,7 +1,7 @@
 /** What statements that find rows by key have in common. The table is `t`, and the batch's values are `v`. */
 import type { Changes } from '../../changelog/changes.js';
 import type { Column } from '../../changelog/pipeline.js';
-import { unnested } from './columns.js';
+import { unnested } from './column-arrays.js';
 import { identifier } from './quote.js';
 
 const TAB = 0x09;

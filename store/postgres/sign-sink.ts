@@ -1,8 +1,8 @@
 import { rowColumns } from '../../changelog/pipeline.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Sink } from '../table.js';
-import { columnArrays, hashArray, intArray } from './arrays.js';
-import { unnested } from './columns.js';
+import { hashArray, intArray } from './arrays.js';
+import { columnArrays, unnested } from './column-arrays.js';
 import { namesOf } from './layout.js';
 import { identifiers } from './quote.js';
 

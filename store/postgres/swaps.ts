@@ -8,9 +8,12 @@ import { NO_ROW, type KeyedEffect } from '../../changelog/resolve.js';
 import { dropTrailingNulls } from '../../changelog/row.js';
 import { Outage } from '../../runtime/faults.js';
 import type { Entry } from '../ledger/pipelines.js';
+import { isRejection } from '../rejection.js';
 import { showAddress } from '../table.js';
-import { columnArrays, intArray } from './arrays.js';
+import { intArray } from './arrays.js';
+import { columnArrays } from './column-arrays.js';
 import { columnOf, renderRow, sameCell } from './columns.js';
+import { UNIQUE_VIOLATION } from './faults.js';
 import { byNullMask, sameKey, valuesOf } from './keys.js';
 import { namesOf } from './layout.js';
 import type { Sql } from './postgres.js';
@@ -40,12 +43,14 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
   const lacksRow = (mask: number): string => `NOT EXISTS (SELECT FROM ${table} t WHERE ${sameRow(mask)})`;
   const row = valuesOf(columns, 3);
 
+  // OFFSET keeps it a look-up for each row, whatever the planner believes of the table's size.
+  const hasKey = (mask: number): string => `EXISTS (SELECT FROM ${table} t WHERE ${sameKey(key, mask)} OFFSET 0)`;
+  // ON CONFLICT would take half as long again, to allow for other writers. The pipeline's lock keeps ours out.
   const insert = (mask: number): string =>
     statement(
       row,
-      `INSERT INTO ${table} AS t (${identifiers(columns)}) SELECT ${columns.map((_, c) => `c${c}`).join(', ')} FROM v
-       ON CONFLICT (${identifiers(key)}) DO NOTHING`,
-      `EXISTS (SELECT FROM ${table} t WHERE ${sameKey(key, mask)})`,
+      `INSERT INTO ${table} (${identifiers(columns)}) SELECT ${columns.map((_, c) => `c${c}`).join(', ')} FROM v WHERE NOT ${hasKey(mask)}`,
+      hasKey(mask),
     );
   const update = (mask: number): string =>
     statement(
@@ -55,17 +60,19 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
     );
   const remove = (mask: number): string =>
     statement(row, `DELETE FROM ${table} t USING v WHERE ${sameRow(mask)}`, lacksRow(mask));
+  const meddling = (): Outage =>
+    new Outage(`the table ${showAddress(address)}`, 'another session, a trigger or a policy is changing what trueup writes');
 
   return {
     stage({ changes, keys: rowOfKey, retracted, added }, keys) {
-      const arrays = (rowOf: Int32Array, group: Int32Array): Buffer[] =>
-        columnArrays({ changes, picks: group.map((k) => rowOf[k]) }, columns);
+      const arrays = (rowOf: Int32Array, group: Int32Array, skipped = 0): Buffer[] =>
+        columnArrays({ changes, picks: group.map((k) => rowOf[k]) }, columns, skipped);
       const kinds = [
         { text: remove, fits: (k: number) => added[k] === NO_ROW, values: (group: Int32Array) => arrays(retracted, group) },
         {
           text: update,
           fits: (k: number) => added[k] !== NO_ROW && retracted[k] !== NO_ROW,
-          values: (group: Int32Array) => [...arrays(retracted, group), ...arrays(added, group).slice(key.length)],
+          values: (group: Int32Array) => [...arrays(retracted, group), ...arrays(added, group, key.length)],
         },
         { text: insert, fits: (k: number) => retracted[k] === NO_ROW, values: (group: Int32Array) => arrays(added, group) },
       ];
@@ -79,13 +86,10 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
       return async (sql) => {
         const all: number[][] = [];
         for (const { text, count, arrays } of statements) {
-          const [{ done, misfits }] = await sql.query<{ done: number; misfits: number[] | null }>(text, [count, ...arrays]);
-          if (done + (misfits?.length ?? 0) !== count) {
-            throw new Outage(
-              `the table ${showAddress(address)}`,
-              'another session, a trigger or a policy is changing what trueup writes',
-            );
-          }
+          const [{ done, misfits }] = await sql
+            .query<{ done: number; misfits: number[] | null }>(text, [count, ...arrays])
+            .catch((error: unknown) => Promise.reject(isRejection(error, UNIQUE_VIOLATION) ? meddling() : error));
+          if (done + (misfits?.length ?? 0) !== count) throw meddling();
           all.push(misfits ?? []);
         }
         return all.flat();

@@ -2,7 +2,7 @@ import type { Rows } from '../../changelog/changes.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Write } from '../table.js';
-import { columnArrays } from './arrays.js';
+import { columnArrays } from './column-arrays.js';
 import { byNullMask, sameKey, valuesOf } from './keys.js';
 import { namesOf } from './layout.js';
 import { identifier, identifiers } from './quote.js';

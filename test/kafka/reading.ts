@@ -78,7 +78,7 @@ export function startReading(source: Source, ranges: ReadonlyMap<number, Range>)
       expect(messages.offsets.every((offset) => offset >= from && offset < to.offset)).toBe(true);
       expect(messages.partitions.every((own) => own === partition)).toBe(true);
       positions.set(partition, to);
-      chunks.push(chunk);
+      chunks.push({ ...chunk, messages: { ...messages, bytes: Buffer.from(messages.bytes) } });
     }
     if (stopping.signal.aborted) return;
     for (const [partition, { to }] of ranges) expect(positions.get(partition)?.offset).toBe(to);
