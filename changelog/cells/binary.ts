@@ -5,12 +5,12 @@
  * double. The double is off by far less than 2 ** 31, so the two give the high bits exactly.
  */
 import { copyBytes, type Bytes } from '../bytes.js';
+import { SECOND_LENGTH } from './time.js';
 
 const MINUS = 0x2d;
 const DOT = 0x2e;
 const ZERO = 0x30;
 const BACKSLASH = 0x5c;
-const SECOND_LENGTH = 19;
 const WORD = 2 ** 32;
 /** Beyond this the double's error could reach the high bits. */
 const MOST_ROUGH = 1e22;

@@ -9,7 +9,7 @@ const ZERO = 0x30;
 const COLON = 0x3a;
 export const DATE_LENGTH = 10;
 const MINUTE_LENGTH = 16;
-const SECOND_LENGTH = 19;
+export const SECOND_LENGTH = 19;
 export const DAYS_IN_MONTH = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
 /** The values of a DATE or TIMESTAMP column in one engine. */

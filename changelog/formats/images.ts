@@ -1,5 +1,5 @@
 import { BadRecord } from '../bad-record.js';
-import { Bytes, copyAscii } from '../bytes.js';
+import { Bytes, copyAscii, copyBytes } from '../bytes.js';
 import { MAX_CELL_GROWTH, cellFor, type Cell } from '../cells/cell.js';
 import { DATE_LENGTH } from '../cells/time.js';
 import type { Changes } from '../changes.js';
@@ -34,7 +34,7 @@ export class ImageWriter {
     into.reserve(size + width * MAX_CELL_GROWTH);
     const to = into.bytes;
     const { view: source } = from;
-    const { u8: out, view: target } = to;
+    const { view: target } = to;
     const start = into.byteLength;
     let at = start;
     let end = start;
@@ -45,11 +45,13 @@ export class ImageWriter {
       for (; c < width; c++) {
         const slot = image + c;
         const kind = kinds[slot];
-        if (c > 0) out[at++] = TAB;
-        if (kind >= VERBATIM) {
-          const cell = at;
+        if (c > 0) target.setUint8(at++, TAB);
+        if (kind === VERBATIM) {
           at = copyAscii(source, starts[slot], ends[slot], target, at);
-          if (kind === VERBATIM_TIME) out[cell + DATE_LENGTH] = SPACE;
+        } else if (kind > VERBATIM) {
+          const cell = at;
+          at = copyBytes(from, starts[slot], ends[slot], to, at);
+          if (kind === VERBATIM_TIME) target.setUint8(cell + DATE_LENGTH, SPACE);
         } else if (kind > NULL) {
           // Storing the placeholder would overwrite the value that it stands for.
           if (isPlaceholder(this.tokens, from, slot)) {
@@ -85,7 +87,7 @@ export class ImageWriter {
       const slot = image + c;
       if (kinds[slot] <= NULL) return this.columns[c].type.nullable ? NULL_CELL : null;
       if (kinds[slot] >= VERBATIM) {
-        const text = from.u8.toString('latin1', starts[slot], ends[slot]);
+        const text = from.u8.toString('utf8', starts[slot], ends[slot]);
         return kinds[slot] === VERBATIM_TIME ? text.replace('T', ' ') : text;
       }
       if (isPlaceholder(this.tokens, from, slot)) return null;

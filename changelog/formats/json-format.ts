@@ -40,7 +40,7 @@ export class JsonFormat {
     this.keyEnd = spans[at + 1];
     this.size = end - start + this.keyEnd - this.keyStart;
     this.isScanned = false;
-    message.clear();
+    message.tokens.clear();
 
     if (start < 0) {
       if (this.isUpsert) this.remove(bytes, into);

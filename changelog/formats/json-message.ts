@@ -2,7 +2,7 @@ import { Refusal } from '../../runtime/faults.js';
 import { BadRecord, excerpt } from '../bad-record.js';
 import { Bytes, equalBytes } from '../bytes.js';
 import { booleanOf } from '../cells/cell.js';
-import { verbatimFor, type Verbatim } from '../cells/verbatim.js';
+import { ANY_TEXT, verbatimFor, type Verbatim } from '../cells/verbatim.js';
 import { fieldText } from '../json/field-text.js';
 import { Scanner } from '../json/scanner.js';
 import { Shape } from '../json/shape.js';
@@ -15,8 +15,20 @@ const ROOT = 0;
 const OP = 1;
 const FIRST_IMAGE = 3;
 
-function afterByteOrderMark({ u8 }: Bytes, start: number, end: number): number {
-  return u8[start] === 0xef && u8[start + 1] === 0xbb && u8[start + 2] === 0xbf && start + 3 <= end ? start + 3 : start;
+interface Op {
+  readonly spelling: Bytes;
+  readonly first: number;
+  readonly length: number;
+  readonly action: Action;
+}
+
+function opOf(name: string, action: Action): Op {
+  const spelling = new Bytes(Buffer.from(name));
+  return { spelling, first: spelling.u8[0], length: spelling.u8.length, action };
+}
+
+function afterByteOrderMark({ view }: Bytes, start: number, end: number): number {
+  return start + 3 <= end && view.getUint16(start) === 0xefbb && view.getUint8(start + 2) === 0xbf ? start + 3 : start;
 }
 
 /**
@@ -34,7 +46,7 @@ export class JsonMessage {
   private readonly scanner: Scanner;
   private readonly skeletons: Skeletons;
   private readonly keyShape = new Shape();
-  private readonly ops: { readonly spelling: Bytes; readonly action: Action }[];
+  private readonly ops: Op[];
 
   constructor(
     private readonly envelope: Envelope,
@@ -66,14 +78,11 @@ export class JsonMessage {
     if (opField !== undefined) valueShape.add(opField, OP);
     const verbatims: (Verbatim | undefined)[] = [];
     columns.forEach(({ type }, c) => (verbatims[this.before + c] = verbatims[this.after + c] = verbatimFor(type, limits)));
+    if (op) verbatims[OP] = ANY_TEXT;
+    if (images) verbatims[this.before - 1] = verbatims[this.after - 1] = ANY_TEXT;
     this.skeletons = new Skeletons(this.scanner, this.tokens, ROOT, valueShape, verbatims);
     columns.slice(0, keyWidth).forEach(({ name }, c) => this.keyShape.add(name, this.key + c));
-    this.ops = Object.entries(op?.actions ?? {}).map(([name, action]) => ({ spelling: new Bytes(Buffer.from(name)), action }));
-  }
-
-  clear(): void {
-    const { kinds } = this.tokens;
-    for (let slot = 0; slot < kinds.length; slot++) kinds[slot] = ABSENT;
+    this.ops = Object.entries(op?.actions ?? {}).map(([name, action]) => opOf(name, action));
   }
 
   hasImage(image: number): boolean {
@@ -153,8 +162,12 @@ export class JsonMessage {
       if (value !== undefined) return value ? flag.ifTrue : flag.ifFalse;
       throw new BadRecord(`has the ${field} ${excerpt(bytes.u8, start, end)}, which is not true or false`);
     }
-    for (const { spelling, action } of this.ops) {
-      if (spelling.u8.length === end - start && equalBytes(spelling.view, 0, bytes.view, start, end - start)) return action;
+    const { ops } = this;
+    const first = bytes.u8[start];
+    for (let o = 0; o < ops.length; o++) {
+      const known = ops[o];
+      if (known.first !== first || known.length !== end - start) continue;
+      if (equalBytes(known.spelling.view, 1, bytes.view, start + 1, end - start - 1)) return known.action;
     }
     const text = kind >= PLAIN ? tokenText(bytes.u8, kind, start, end).toLowerCase() : undefined;
     const respelled = this.ops.find(({ spelling }) => spelling.u8.toString().toLowerCase() === text);

@@ -4,11 +4,11 @@
  * known skeletons goes to the scanner, which alone decides what is wrong with it.
  */
 import { BadRecord } from '../bad-record.js';
-import { Bytes, equalBytes } from '../bytes.js';
+import type { Bytes } from '../bytes.js';
 import { scanVerbatim, type Verbatim } from '../cells/verbatim.js';
 import type { Scanner, Sighting } from './scanner.js';
 import { SKIP, type Field, type Shape } from './shape.js';
-import { ABSENT, NULL, OBJECT, type Tokens } from './tokens.js';
+import { NULL, OBJECT, type Tokens } from './tokens.js';
 
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
@@ -20,34 +20,50 @@ const MISSES_BETWEEN_LESSONS = 100;
 
 /** A stretch of fixed text, and the value that follows it. Skeletons that begin alike share their first steps. */
 interface Step {
-  readonly text: Bytes;
+  readonly text: Buffer;
   readonly length: number;
-  /** The text as doubles, the last of which overlaps the one before. Text is never zero, and a NaN only fails to match. */
-  readonly words: Float64Array;
+  /** Where the text's words are in the table of all steps' words. */
+  readonly firstWord: number;
   /** Unset in a skeleton's last step. */
   readonly field: Field | undefined;
   readonly depth: number;
   readonly verbatim: Verbatim | undefined;
   /** In a last step, the slots of the objects that the skeleton goes into. */
   readonly objects: readonly number[];
-  /** The ways to go on. */
-  readonly next: Step[];
+  /** The first way to go on from this step, and the one to try if this one does not fit. */
+  next: Step | undefined;
+  other: Step | undefined;
 }
 
-function wordsOf({ u8 }: Bytes): Float64Array {
-  const count = u8.length < WORD_BYTES ? 0 : Math.ceil(u8.length / WORD_BYTES);
-  return Float64Array.from({ length: count }, (_, w) => u8.readDoubleLE(Math.min(w * WORD_BYTES, u8.length - WORD_BYTES)));
+/**
+ * A text as doubles, the last of which overlaps the one before. Text is never zero, and a NaN only fails to match. A text that is
+ * shorter than a double is given byte by byte.
+ */
+function wordsOf(text: Buffer): number[] {
+  if (text.length < WORD_BYTES) return [...text];
+  const count = Math.ceil(text.length / WORD_BYTES);
+  return Array.from({ length: count }, (_, w) => text.readDoubleLE(Math.min(w * WORD_BYTES, text.length - WORD_BYTES)));
 }
 
-function hasText({ text, length, words }: Step, view: DataView, at: number): boolean {
-  const last = words.length - 1;
-  if (last < 0) return equalBytes(view, at, text.view, 0, length);
-  for (let w = 0; w < last; w++) if (view.getFloat64(at + w * WORD_BYTES, true) !== words[w]) return false;
-  return view.getFloat64(at + length - WORD_BYTES, true) === words[last];
+function hasText(view: DataView, at: number, end: number, words: Float64Array, w: number): boolean {
+  const last = end - WORD_BYTES;
+  if (last < at) {
+    for (; at < end; at++) if (view.getUint8(at) !== words[w++]) return false;
+    return true;
+  }
+  for (; at < last; at += WORD_BYTES) if (view.getFloat64(at, true) !== words[w++]) return false;
+  return view.getFloat64(last, true) === words[w];
+}
+
+function waysFrom({ next }: Pick<Step, 'next'>): Step[] {
+  const ways = [];
+  for (let step = next; step; step = step.other) ways.push(step);
+  return ways;
 }
 
 export class Skeletons {
-  private readonly first: Step[] = [];
+  private readonly root: Pick<Step, 'next'> = { next: undefined };
+  private words = new Float64Array(0);
   private learnedBytes = 0;
   private missesToLesson = 0;
 
@@ -63,35 +79,35 @@ export class Skeletons {
   /** Does what `Scanner.scan` does, except that only the outermost object gets its span, and that a token may be verbatim. */
   scan(bytes: Bytes, start: number, end: number): void {
     if (this.follow(bytes, start, end)) return;
-    this.tokens.kinds.fill(ABSENT);
+    this.tokens.clear();
     const sightings = --this.missesToLesson < 0 ? [] : undefined;
     this.scanner.scan(bytes, start, end, this.slot, this.shape, sightings);
     if (sightings && !this.learn(bytes, start, end, sightings)) this.missesToLesson = MISSES_BETWEEN_LESSONS;
   }
 
   private follow(bytes: Bytes, start: number, end: number): boolean {
-    const { u8, view } = bytes;
-    const { tokens } = this;
+    const { view } = bytes;
+    const { tokens, words } = this;
     // The brace ends any run of digits, so those loops need no bound.
-    if (end <= start || u8[end - 1] !== CLOSE_OBJECT) return false;
-    let steps = this.first;
-    for (let at = start, s = 0; s < steps.length; s++) {
-      const step = steps[s];
+    if (end <= start || view.getUint8(end - 1) !== CLOSE_OBJECT) return false;
+    for (let at = start, step = this.root.next; step !== undefined; ) {
       const from = at + step.length;
-      if (from > end || !hasText(step, view, at)) continue;
-      const { field, verbatim, objects } = step;
-      if (field === undefined) {
-        if (from < end) continue;
+      const { field, verbatim } = step;
+      if ((field === undefined ? from !== end : from >= end) || !hasText(view, at, from, words, step.firstWord)) {
+        step = step.other;
+      } else if (field === undefined) {
+        const { objects } = step;
         for (let o = 0; o < objects.length; o++) tokens.kinds[objects[o]] = OBJECT;
         tokens.set(this.slot, OBJECT, start, end);
         return true;
+      } else if (field.shape !== undefined && view.getUint8(from) === OPEN_OBJECT) {
+        step = step.other;
+      } else {
+        at = verbatim === undefined ? -1 : scanVerbatim(verbatim, view, from, end, tokens, field.slot);
+        if (at < 0) at = this.value(bytes, from, end, field, step.depth);
+        if (at < 0) return false;
+        step = step.next;
       }
-      if (from === end || (field.shape !== undefined && u8[from] === OPEN_OBJECT)) continue;
-      at = verbatim === undefined ? -1 : scanVerbatim(verbatim, bytes, from, end, tokens, field.slot);
-      if (at < 0) at = this.value(bytes, from, end, field, step.depth);
-      if (at < 0) return false;
-      steps = step.next;
-      s = -1;
     }
     return false;
   }
@@ -112,29 +128,33 @@ export class Skeletons {
     if (this.tokens.kinds[this.slot] !== OBJECT || u8[end - 1] !== CLOSE_OBJECT) return false;
     const before = this.learnedBytes;
     const objects = sightings.filter(({ isEntered }) => isEntered).map(({ field }) => field.slot);
-    let [steps, at] = [this.first, start];
+    const words = [...this.words];
+    let [previous, at] = [this.root, start];
     for (const value of [...sightings.filter(({ isEntered }) => !isEntered), undefined]) {
       const seen = u8.subarray(at, value?.from ?? end);
-      let step = steps.find(({ text }) => text.u8.equals(seen));
+      const ways = waysFrom(previous);
+      let step = ways.find(({ text }) => text.equals(seen));
       if (!step) {
-        if (steps.length >= MOST_ALTERNATIVES || this.learnedBytes + seen.length > MOST_BYTES) return false;
-        const text = new Bytes(Buffer.from(seen));
-        const [field, depth, verbatim] = [value?.field, value?.depth ?? 0, value && this.verbatims[value.field.slot]];
+        if (ways.length >= MOST_ALTERNATIVES || this.learnedBytes + seen.length > MOST_BYTES) break;
         step = {
-          text,
+          text: Buffer.from(seen),
           length: seen.length,
-          words: wordsOf(text),
-          field,
-          depth,
-          verbatim,
+          firstWord: words.length,
+          field: value?.field,
+          depth: value?.depth ?? 0,
+          verbatim: value && this.verbatims[value.field.slot],
           objects: value ? [] : objects,
-          next: [],
+          next: undefined,
+          other: undefined,
         };
-        steps.push(step);
+        if (ways.length === 0) previous.next = step;
+        else ways[ways.length - 1].other = step;
+        for (const word of wordsOf(seen)) words.push(word);
         this.learnedBytes += seen.length;
       }
-      [steps, at] = [step.next, value?.to ?? end];
+      [previous, at] = [step, value?.to ?? end];
     }
+    this.words = Float64Array.from(words);
     return this.learnedBytes > before;
   }
 }

@@ -1,4 +1,4 @@
-/** What a field holds. ABSENT is zero, so that clearing the slots is one fill. */
+/** What a field holds. ABSENT is zero, so that slots can be cleared in bulk. */
 export const ABSENT = 0;
 export const NULL = 1;
 export const TRUE = 2;
@@ -13,19 +13,29 @@ export const WIDE = 8;
 export const ESCAPED = 9;
 /** A value that has been checked against its column. Its span is its canonical cell. */
 export const VERBATIM = 10;
-/** The same for a time, which may still have a T in place of its space. */
+/** The same for a time that has a T in place of its space. */
 export const VERBATIM_TIME = 11;
+/** The same for text that is not all ASCII. */
+export const VERBATIM_WIDE = 12;
 
 /** The values that a scan found, each in the slot that its field was given. */
 export class Tokens {
   readonly kinds: Uint8Array;
   readonly starts: Int32Array;
   readonly ends: Int32Array;
+  private readonly kindWords: Float64Array;
 
   constructor(slots: number) {
-    this.kinds = new Uint8Array(slots);
+    this.kindWords = new Float64Array(Math.ceil(slots / 8));
+    this.kinds = new Uint8Array(this.kindWords.buffer, 0, slots);
     this.starts = new Int32Array(slots);
     this.ends = new Int32Array(slots);
+  }
+
+  /** Eight slots at a time. A call of `fill` would cost more. */
+  clear(): void {
+    const { kindWords } = this;
+    for (let w = 0; w < kindWords.length; w++) kindWords[w] = 0;
   }
 
   set(slot: number, kind: number, start: number, end: number): void {
@@ -46,7 +56,7 @@ export function tokenText(bytes: Buffer, kind: number, start: number, end: numbe
     : bytes.toString('utf8', start, end);
 }
 
-/** Goes to the first quote, backslash, control character or byte that is not ASCII, or to within three bytes of `end`. */
+/** Goes to the first quote, backslash, control character or byte that is not ASCII, or to `end`. */
 export function skipPlain(view: DataView, at: number, end: number): number {
   for (; at + 4 <= end; at += 4) {
     const word = view.getInt32(at, true);
@@ -55,5 +65,6 @@ export function skipPlain(view: DataView, at: number, end: number): number {
     const found = (quotes | backslashes | (word - 0x20202020) | word) & 0x80808080;
     if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
   }
+  for (let byte; at < end && (byte = view.getInt8(at)) >= 0x20 && byte !== 0x22 && byte !== 0x5c; ) at++;
   return at;
 }
