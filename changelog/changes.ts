@@ -15,14 +15,23 @@ function grown(array: Int32Array, size: number): Int32Array {
  */
 export class Changes {
   count = 0;
-  bytes = Bytes.ofSize(FIRST_ROWS * 64);
+  bytes: Bytes;
   /** Row i runs from `starts[i]` to `starts[i + 1]`. */
-  starts: Int32Array = new Int32Array(FIRST_ROWS + 1);
+  starts: Int32Array;
   /** Where the key's cells end. With no key, where the row does. */
-  keyEnds: Int32Array = new Int32Array(FIRST_ROWS);
+  keyEnds: Int32Array;
   /** How many cells each row has. */
-  widths: Int32Array = new Int32Array(FIRST_ROWS);
-  weights: Int32Array = new Int32Array(FIRST_ROWS);
+  widths: Int32Array;
+  weights: Int32Array;
+
+  /** It has room for so much at first, and grows. */
+  constructor(rows = FIRST_ROWS, byteLength = rows * 64) {
+    this.bytes = Bytes.ofSize(byteLength);
+    this.starts = new Int32Array(rows + 1);
+    this.keyEnds = new Int32Array(rows);
+    this.widths = new Int32Array(rows);
+    this.weights = new Int32Array(rows);
+  }
 
   get byteLength(): number {
     return this.starts[this.count];
@@ -32,7 +41,7 @@ export class Changes {
   reserve(size: number): void {
     this.bytes = this.bytes.withRoom(this.byteLength, size);
     if (this.count === this.weights.length) {
-      const rows = this.count * 2;
+      const rows = Math.max(this.count * 2, FIRST_ROWS);
       this.starts = grown(this.starts, rows + 1);
       this.keyEnds = grown(this.keyEnds, rows);
       this.widths = grown(this.widths, rows);
@@ -77,6 +86,27 @@ export interface Rows {
   readonly picks: Int32Array;
 }
 
+export function indexes(count: number): Int32Array {
+  const all = new Int32Array(count);
+  for (let i = 0; i < count; i++) all[i] = i;
+  return all;
+}
+
+/** Like `filter`, which for a typed array is ten times slower. */
+export function where(items: Int32Array, fits: (item: number) => boolean): Int32Array {
+  const kept = new Int32Array(items.length);
+  let count = 0;
+  for (let p = 0; p < items.length; p++) if (fits(items[p])) kept[count++] = items[p];
+  return kept.subarray(0, count);
+}
+
+/** The values at these places. */
+export function valuesAt(values: Int32Array, places: Int32Array): Int32Array {
+  const found = new Int32Array(places.length);
+  for (let p = 0; p < places.length; p++) found[p] = values[places[p]];
+  return found;
+}
+
 export function allRows(changes: Changes): Rows {
-  return { changes, picks: Int32Array.from({ length: changes.count }, (_, i) => i) };
+  return { changes, picks: indexes(changes.count) };
 }

@@ -1,5 +1,5 @@
 import { equalBytes } from './bytes.js';
-import type { Changes, Rows } from './changes.js';
+import { indexes, type Changes, type Rows } from './changes.js';
 import type { ChangelogKind } from './pipeline.js';
 import { HASH_WORDS, hashRows } from './row-hash.js';
 
@@ -47,8 +47,7 @@ export function net(changes: Changes, changelog: ChangelogKind): Effect {
   const { count, weights } = changes;
   const part = changelog === 'retract' ? 'row' : 'key';
   const hashes = hashRows(changes, part);
-  const picks = new Int32Array(count);
-  for (let i = 0; i < count; i++) picks[i] = i;
+  const picks = indexes(count);
   const firsts = firstEquals(changes, picks, part, hashes);
 
   for (let i = 0; i < count; i++) {

@@ -1,10 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Changes } from '../changelog/changes.js';
 import type { Decode } from '../changelog/decode.js';
-import { childOf } from '../runtime/abort.js';
+import { childOf, endsWithin } from '../runtime/abort.js';
 import { Bell } from '../runtime/bell.js';
 import type { Chunk } from '../source/source.js';
 import { Batch, type BatchLimits } from './batch.js';
+
+/** Staging holds the thread. A commit first gets this long for its round trips, so that the database has its rows to work on. */
+const HEAD_START_MS = 25;
 
 export interface Stages {
   read(signal: AbortSignal): AsyncIterable<Chunk>;
@@ -73,6 +76,7 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
           },
           () => reading.abort(),
         );
+        if (open.isFull(limits)) await endsWithin(committing, HEAD_START_MS);
       }
     } finally {
       reading.abort();

@@ -1,5 +1,5 @@
 /** Applies a keyed retract changelog to a table that has one row for each key. changelog/resolve.ts has the rule itself. */
-import { allRows, Changes, type Rows } from '../changelog/changes.js';
+import { allRows, Changes, indexes, where, type Rows } from '../changelog/changes.js';
 import { groupByKey, settle, type KeyedEffect } from '../changelog/resolve.js';
 import { addCount, keyOf, type Counts } from '../changelog/row.js';
 import { HASH_WORDS, hashRows } from '../changelog/row-hash.js';
@@ -24,7 +24,7 @@ function markKeysOf(sideRows: readonly SideRow[], keyWidth: number, { keys, keyH
 }
 
 function unmarked({ keys }: KeyedEffect, marks: Uint8Array): Int32Array {
-  return keys.map((_, k) => k).filter((k) => marks[k] === 0);
+  return where(indexes(keys.length), (k) => marks[k] === 0);
 }
 
 export function retractRule(entry: Entry, swaps: Swaps, sink: (rows: Rows) => Promise<Write>): Sink {

@@ -2,6 +2,7 @@
  * A block is a batch's effect in the Native format, in one LZ4 frame with a checksum. Its columns are the sign and the row's hash
  * for a sign table, or whether the key is deleted for an upsert table, and then `c0`, `c1` and so on, in a canonical row's order.
  */
+import { setImmediate } from 'node:timers/promises';
 import { splitColumns } from '../../changelog/cells/split.js';
 import type { Effect } from '../../changelog/net.js';
 import { rowColumns, type Definition, type Mode } from '../../changelog/pipeline.js';
@@ -64,7 +65,11 @@ export function blockEncoder(definition: Definition): (effect: Effect) => Promis
       writeHashes(out, hashes, rows);
     }
     const nextColumn = splitColumns(changes, rows);
-    columns.forEach(({ type }, c) => out.column(`c${c}`, type, nextColumn()));
+    for (const [c, { type }] of columns.entries()) {
+      // The round trips of the blocks before this one go on meanwhile.
+      await setImmediate();
+      out.column(`c${c}`, type, nextColumn());
+    }
     return compressFrame(out.block, { contentChecksum: true });
   };
 }

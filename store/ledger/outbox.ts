@@ -58,9 +58,10 @@ export async function enqueue(
   const id = `${batch}-${randomBytes(8).toString('hex')}`;
   await sql.query(
     `WITH moved AS (UPDATE trueup.pipelines SET last_block = $3 WHERE id = $1)
-     INSERT INTO trueup.outbox (pipeline, batch, id, previous, revision, block, witnesses)
-     SELECT $1, $2, $3, last_block, revision, $4, $5::text::json FROM trueup.pipelines WHERE id = $1`,
-    [entry.id, batch, id, block, JSON.stringify(witnesses)],
+     INSERT INTO trueup.outbox (pipeline, batch, id, previous, revision, witnesses, block)
+     SELECT $1, $2, $3, last_block, revision, $4::text::json, $5 FROM trueup.pipelines WHERE id = $1`,
+    // The driver would copy the block once more for a parameter that came after it.
+    [entry.id, batch, id, JSON.stringify(witnesses), block],
   );
   return id;
 }

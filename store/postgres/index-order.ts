@@ -2,6 +2,8 @@
  * Puts a batch roughly in the order of its table's index, so that each row finds the index's pages in the processor's cache. That
  * saves Postgres a fifth of its time. No result depends on the order.
  */
+import { copyBytes } from '../../changelog/bytes.js';
+import { allRows, Changes } from '../../changelog/changes.js';
 import type { Effect } from '../../changelog/net.js';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { HASH_WORDS } from '../../changelog/row-hash.js';
@@ -59,11 +61,28 @@ function sortedBy(picks: Int32Array, ranks: Float64Array): Int32Array {
   const scale = 2 ** EXACT_BITS / places / (most - least);
   for (let p = 0; p < ranks.length; p++) ranks[p] = Math.floor((ranks[p] - least) * scale) * places + p;
   ranks.sort();
-  return picks.map((_, p) => picks[ranks[p] - Math.floor(ranks[p] / places) * places]);
+  const sorted = new Int32Array(picks.length);
+  for (let p = 0; p < picks.length; p++) sorted[p] = picks[ranks[p] - Math.floor(ranks[p] / places) * places];
+  return sorted;
+}
+
+/** Copies the rows, so that the passes which follow do not jump about in memory. */
+function gathered({ changes: from, hashes: fromHashes }: Effect, picks: Int32Array): Effect {
+  const { starts, keyEnds, widths, weights } = from;
+  const changes = new Changes(picks.length, from.byteLength);
+  const hashes = new Int32Array(picks.length * HASH_WORDS);
+  for (let p = 0, at = 0; p < picks.length; p++) {
+    const i = picks[p];
+    const keyEnd = at + keyEnds[i] - starts[i];
+    at = copyBytes(from.bytes, starts[i], starts[i + 1], changes.bytes, at);
+    changes.push(keyEnd, at, widths[i], weights[i]);
+    for (let w = 0; w < HASH_WORDS; w++) hashes[p * HASH_WORDS + w] = fromHashes[i * HASH_WORDS + w];
+  }
+  return { ...allRows(changes), hashes };
 }
 
 export function inIndexOrder(effect: Effect, definition: Definition): Effect {
   const { kind } = rowColumns(definition)[0].type;
   const ranksOf = definition.into.mode === 'sign' ? hashRanks : kind === 'integer' || kind === 'decimal' ? numberRanks : textRanks;
-  return { ...effect, picks: sortedBy(effect.picks, ranksOf(effect)) };
+  return gathered(effect, sortedBy(effect.picks, ranksOf(effect)));
 }

@@ -1,3 +1,4 @@
+import { valuesAt } from '../../changelog/changes.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Sink } from '../table.js';
@@ -19,7 +20,7 @@ export function postgresSignSink({ address, definition }: Entry): Sink {
 
   return (effect) => {
     const { changes, picks, hashes } = effect;
-    const weights = picks.map((i) => changes.weights[i]);
+    const weights = valuesAt(changes.weights, picks);
     const parameters = [hashArray('uuid', hashes, picks), intArray(weights), ...columnArrays(effect, columns)];
     return Promise.resolve(async (sql) => {
       if (picks.length === 0) return;

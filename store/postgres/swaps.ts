@@ -2,7 +2,7 @@
  * Writes to an upsert table that hold only if the key's row is the expected one, so that a stream which is in order needs no
  * read before its write. The keys where it was not are left alone and reported.
  */
-import type { Rows } from '../../changelog/changes.js';
+import { valuesAt, where, type Rows } from '../../changelog/changes.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import { NO_ROW, type KeyedEffect } from '../../changelog/resolve.js';
 import { dropTrailingNulls } from '../../changelog/row.js';
@@ -66,7 +66,7 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
   return {
     stage({ changes, keys: rowOfKey, retracted, added }, keys) {
       const arrays = (rowOf: Int32Array, group: Int32Array, skipped = 0): Buffer[] =>
-        columnArrays({ changes, picks: group.map((k) => rowOf[k]) }, columns, skipped);
+        columnArrays({ changes, picks: valuesAt(rowOf, group) }, columns, skipped);
       const kinds = [
         { text: remove, fits: (k: number) => added[k] === NO_ROW, values: (group: Int32Array) => arrays(retracted, group) },
         {
@@ -77,7 +77,7 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
         { text: insert, fits: (k: number) => retracted[k] === NO_ROW, values: (group: Int32Array) => arrays(added, group) },
       ];
       const statements = kinds.flatMap(({ text, fits, values }) =>
-        byNullMask(changes, key, keys.filter(fits), (k) => rowOfKey[k]).map(([mask, group]) => ({
+        byNullMask(changes, key, where(keys, fits), (k) => rowOfKey[k]).map(([mask, group]) => ({
           text: text(mask),
           count: group.length,
           arrays: [intArray(group), ...values(group)],

@@ -1,4 +1,4 @@
-import type { Rows } from '../../changelog/changes.js';
+import { where, type Rows } from '../../changelog/changes.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Write } from '../table.js';
@@ -19,8 +19,8 @@ export function postgresUpsertSink({ address, definition }: Entry): (rows: Rows)
     `DELETE FROM ${table} t USING (SELECT ${valuesOf(key, 1).join(', ')}) v WHERE ${sameKey(key, mask)}`;
 
   return ({ changes, picks }) => {
-    const removals = picks.filter((i) => changes.weights[i] < 0);
-    const puts = picks.filter((i) => changes.weights[i] > 0);
+    const removals = where(picks, (i) => changes.weights[i] < 0);
+    const puts = where(picks, (i) => changes.weights[i] > 0);
     const statements = byNullMask(changes, key, removals).map(([mask, group]) => ({
       text: remove(mask),
       parameters: columnArrays({ changes, picks: group }, key),
