@@ -10,8 +10,8 @@ const LETTER_BYTES = 512;
 
 // ClickHouse wants about one insert a second, since each is a part to merge. Postgres holds the pipeline's lock while it writes.
 const DEFAULTS: Record<Engine, { records: number; intervalMs: number }> = {
-  clickhouse: { records: 200_000, intervalMs: 1000 },
-  postgres: { records: 50_000, intervalMs: 200 },
+  clickhouse: { records: 100_000, intervalMs: 1000 },
+  postgres: { records: 20_000, intervalMs: 200 },
 };
 
 export interface BatchLimits {

@@ -94,7 +94,8 @@ export function writeTicks(
   const ofDay = pair(from, start + 11) * 3600 + pair(from, start + 14) * 60 + pair(from, start + 17);
   const seconds = (epochDays(from, start) - firstDay) * 86_400 + ofDay;
   let fraction = 0;
-  for (let i = start + SECOND_LENGTH + 1, last = i + digits; i < last; i++) fraction = fraction * 10 + (i < end ? from[i] & 15 : 0);
+  for (let i = start + SECOND_LENGTH + 1, last = i + digits; i < last; i++)
+    fraction = fraction * 10 + (i < end ? from[i] & 15 : 0);
   const low = (Math.imul(seconds, POWERS_OF_TEN[digits]) + fraction) | 0;
   writeWords(to, at, highBits(seconds * POWERS_OF_TEN[digits] + fraction, low), low, isLittleEndian);
 }

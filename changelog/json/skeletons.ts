@@ -90,7 +90,7 @@ export class Skeletons {
     const { tokens, words } = this;
     // The brace ends any run of digits, so those loops need no bound.
     if (end <= start || view.getUint8(end - 1) !== CLOSE_OBJECT) return false;
-    for (let at = start, step = this.root.next; step !== undefined; ) {
+    for (let at = start, step = this.root.next; step !== undefined;) {
       const from = at + step.length;
       const { field, verbatim } = step;
       if ((field === undefined ? from !== end : from >= end) || !hasText(view, at, from, words, step.firstWord)) {

@@ -65,6 +65,6 @@ export function skipPlain(view: DataView, at: number, end: number): number {
     const found = (quotes | backslashes | (word - 0x20202020) | word) & 0x80808080;
     if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
   }
-  for (let byte; at < end && (byte = view.getInt8(at)) >= 0x20 && byte !== 0x22 && byte !== 0x5c; ) at++;
+  for (let byte; at < end && (byte = view.getInt8(at)) >= 0x20 && byte !== 0x22 && byte !== 0x5c;) at++;
   return at;
 }

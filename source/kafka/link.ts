@@ -70,7 +70,12 @@ export async function openLink(settings: KafkaSettings, address: string, signal:
   function onRead(count: number): boolean {
     try {
       const answer = framer.take(count);
-      if (answer) connection.requestQueue.fulfillRequest({ correlationId: answer.readInt32BE(), payload: answer.subarray(4), size: answer.length });
+      if (answer)
+        connection.requestQueue.fulfillRequest({
+          correlationId: answer.readInt32BE(),
+          payload: answer.subarray(4),
+          size: answer.length,
+        });
     } catch (error) {
       fail(error);
     }

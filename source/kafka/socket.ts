@@ -24,7 +24,10 @@ export function openSocket(settings: KafkaSettings, address: string, onread: net
   return socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
 }
 
-function openTls({ ca, cert, key, verify }: NonNullable<KafkaSettings['tls']>, options: net.TcpNetConnectOpts & { host: string }): net.Socket {
+function openTls(
+  { ca, cert, key, verify }: NonNullable<KafkaSettings['tls']>,
+  options: net.TcpNetConnectOpts & { host: string },
+): net.Socket {
   const { host } = options;
   let secureContext;
   try {

@@ -1,5 +1,5 @@
 /**
- * A block is a batch's effect in the Native format, in one LZ4 frame with a checksum. Its columns are the sign and the row's hash
+ * A block is a batch's effect in the Native format, in one LZ4 frame with checksums. Its columns are the sign and the row's hash
  * for a sign table, or whether the key is deleted for an upsert table, and then `c0`, `c1` and so on, in a canonical row's order.
  */
 import { setImmediate } from 'node:timers/promises';
@@ -45,7 +45,7 @@ function writeHashes(out: NativeWriter, hashes: Int32Array, rows: Int32Array): v
   }
 }
 
-/** The compression runs on another thread, beside the decoding of the next batch. Calls of the result must not overlap. */
+/** Calls of the result must not overlap. */
 export function blockEncoder(definition: Definition): (effect: Effect) => Promise<Buffer> {
   const columns = rowColumns(definition);
   const { mode } = definition.into;
@@ -53,7 +53,7 @@ export function blockEncoder(definition: Definition): (effect: Effect) => Promis
   const out = new NativeWriter();
 
   return async (effect) => {
-    const { compressFrame } = await import('lz4-napi');
+    const { compressFrameSync } = await import('lz4-napi');
     const { changes, hashes } = effect;
     const rows = copiesOf(effect);
     out.begin(FRAMING[mode].length + columns.length, rows.length);
@@ -70,7 +70,8 @@ export function blockEncoder(definition: Definition): (effect: Effect) => Promis
       await setImmediate();
       out.column(`c${c}`, type, nextColumn());
     }
-    return compressFrame(out.block, { contentChecksum: true });
+    // The library's other way, on a thread of the pool, holds on to hundreds of megabytes that have been freed.
+    return compressFrameSync(out.block, { blockChecksums: true });
   };
 }
 

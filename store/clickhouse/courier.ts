@@ -30,6 +30,7 @@ import { arrivals, chooseWitnesses, countWitnesses } from './witnesses.js';
 /** Reading waits while the outbox holds this many of a pipeline's blocks. */
 export const OUTBOX_BLOCKS = 4;
 
+const SWEEP_BYTES = 32 << 20;
 const LONGEST_LEASE_MS = 5000;
 const FIRST_WAIT_MS = 20;
 const LONGEST_WAIT_MS = 500;
@@ -51,6 +52,7 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
   /** This worker's latest blocks, which need not be read back. */
   const staged = new Map<string, Buffer>();
   let mayBeCutOff = false;
+  let unsweptBytes = 0;
 
   async function insert(parcel: Parcel, lease: Lease, block: Buffer): Promise<boolean> {
     try {
@@ -79,6 +81,7 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     if (lease.tries > 1 && (await isThere(parcel, lease, 'every'))) return true;
     const block = staged.get(parcel.id) ?? (await outbox.readBlock(postgres, entry, parcel));
     if (!block) return false;
+    unsweptBytes += block.length;
     // With no other try, nothing else can have used the token up.
     if ((await insert(parcel, lease, block)) && (await outbox.countTries(postgres, entry, parcel)) === 1) return true;
     if (await isThere(parcel, lease, 'some')) return true;
@@ -107,6 +110,11 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
       if (!(await isMarked(parcel))) return false;
     }
     await outbox.removeBlock(postgres, entry, parcel);
+    if (unsweptBytes >= SWEEP_BYTES) {
+      unsweptBytes = 0;
+      // The next block need not wait for it. If it fails, autovacuum is still there.
+      outbox.sweep(postgres).catch(() => undefined);
+    }
     return true;
   }
 

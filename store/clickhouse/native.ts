@@ -47,7 +47,8 @@ function writeFloats({ bytes: { u8 }, starts }: Cells, size: number, to: DataVie
 }
 
 function writeTimes({ bytes: { u8 }, starts, ends }: Cells, digits: number, to: DataView, at: number): void {
-  for (let p = 0; p < starts.length; p++) if (starts[p] !== IS_NULL) writeTicks(u8, starts[p], ends[p], digits, 0, to, at + p * 8, true);
+  for (let p = 0; p < starts.length; p++)
+    if (starts[p] !== IS_NULL) writeTicks(u8, starts[p], ends[p], digits, 0, to, at + p * 8, true);
 }
 
 function writeDates({ bytes: { u8 }, starts }: Cells, to: DataView, at: number): void {

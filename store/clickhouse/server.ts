@@ -1,6 +1,12 @@
 import { Readable } from 'node:stream';
 import { text as textOf } from 'node:stream/consumers';
-import { ClickHouseError, ClickHouseLogLevel, createClient, type ClickHouseClient, type ClickHouseSummary } from '@clickhouse/client';
+import {
+  ClickHouseError,
+  ClickHouseLogLevel,
+  createClient,
+  type ClickHouseClient,
+  type ClickHouseSummary,
+} from '@clickhouse/client';
 import { Outage, Refusal } from '../../runtime/faults.js';
 import { once } from '../../runtime/once.js';
 import type { Timeouts } from '../../runtime/timeouts.js';

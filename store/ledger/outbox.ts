@@ -136,3 +136,9 @@ export async function replaceToken(sql: Sql, entry: Entry, { batch, id }: Parcel
 export async function removeBlock(sql: Sql, entry: Entry, { batch, id }: Parcel): Promise<void> {
   await sql.query(`DELETE FROM trueup.outbox WHERE ${THE_BLOCK}`, [entry.id, batch, id]);
 }
+
+/** Frees the space of delivered blocks. Autovacuum comes by once a minute, in which a backlog can fill a gigabyte. */
+export async function sweep(sql: Sql): Promise<void> {
+  // Truncating would lock the commits out.
+  await sql.query('VACUUM (SKIP_LOCKED, TRUNCATE false) trueup.outbox');
+}

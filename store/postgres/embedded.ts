@@ -1,5 +1,6 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { PGlite, types, type PGliteOptions } from '@electric-sql/pglite';
+import { messageOf } from '../../runtime/faults.js';
 import type { Log } from '../../runtime/log.js';
 import { lockFolder } from '../folder-lock.js';
 import { ARRAY_TYPES } from './arrays.js';
@@ -9,6 +10,8 @@ import { localSettings } from './settings.js';
 
 const NAME = 'Embedded Postgres';
 const NO_TIMEOUTS = { frozenMs: 0, requestMs: 0 };
+
+const TIDY_BYTES = 64 << 20;
 
 const OPTIONS: PGliteOptions = {
   parsers: { [types.INT8]: Number, [types.BYTEA]: (text) => Buffer.from(text.slice(2), 'hex') },
@@ -37,6 +40,22 @@ async function create(folder: string): Promise<void> {
   renameSync(draft, folder);
 }
 
+/**
+ * PGlite has no autovacuum and no checkpointer, so its files would only ever grow. The result does their work whenever the
+ * write-ahead log has passed another multiple of TIDY_BYTES, which also comes about over many short runs.
+ */
+async function tidier(sql: Transaction): Promise<() => Promise<void>> {
+  const stretch = async (): Promise<number> =>
+    (await sql.query<{ n: number }>(`SELECT floor((pg_current_wal_insert_lsn() - '0/0') / ${TIDY_BYTES})::int AS n`))[0].n;
+  let tidied = await stretch();
+  return async () => {
+    const now = await stretch();
+    if (now === tidied) return;
+    tidied = now;
+    for (const statement of ['VACUUM', 'CHECKPOINT']) await sql.script(statement);
+  };
+}
+
 export async function openEmbeddedPostgres(folder: string, log: Log): Promise<Postgres> {
   const unlock = lockFolder(folder, 'postgres');
   if (!existsSync(folder)) {
@@ -44,17 +63,22 @@ export async function openEmbeddedPostgres(folder: string, log: Log): Promise<Po
     await create(folder);
   }
   const database = await PGlite.create(folder, OPTIONS);
+  const tidy = await tidier(statements(database));
   return {
     name: NAME,
     isEmbedded: true,
     frozenMs: 0,
     query: (text, parameters) => statements(database).query(text, parameters),
-    transaction: (kind, work) =>
-      database.transaction(async (session) => {
+    async transaction(kind, work) {
+      const result = await database.transaction(async (session) => {
         const sql = statements(session);
         await sql.script(`SET TRANSACTION ${kind.mode ?? 'ISOLATION LEVEL READ COMMITTED'}; ${localSettings(kind, NO_TIMEOUTS)}`);
         return work(sql);
-      }),
+      });
+      // The transaction has committed, whatever becomes of this.
+      await tidy().catch((error: unknown) => log.warn(`Could not vacuum the embedded Postgres: ${messageOf(error)}`));
+      return result;
+    },
     exclusively: (_, __, work) => work(),
     async print(statement) {
       const parsers = Object.fromEntries(Object.keys(database.parsers).map((type) => [type, String]));

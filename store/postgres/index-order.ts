@@ -19,7 +19,14 @@ function hashRanks({ picks, hashes }: Effect): Float64Array {
 }
 
 /** The whole part of the key's first cell. */
-function numberRanks({ changes: { bytes: { u8 }, starts, keyEnds }, picks }: Effect): Float64Array {
+function numberRanks({
+  changes: {
+    bytes: { u8 },
+    starts,
+    keyEnds,
+  },
+  picks,
+}: Effect): Float64Array {
   const ranks = new Float64Array(picks.length);
   for (let p = 0; p < picks.length; p++) {
     const isNegative = u8[starts[picks[p]]] === MINUS;
@@ -33,7 +40,14 @@ function numberRanks({ changes: { bytes: { u8 }, starts, keyEnds }, picks }: Eff
 }
 
 /** The first bytes in which the keys differ. */
-function textRanks({ changes: { bytes: { u8 }, starts, keyEnds }, picks }: Effect): Float64Array {
+function textRanks({
+  changes: {
+    bytes: { u8 },
+    starts,
+    keyEnds,
+  },
+  picks,
+}: Effect): Float64Array {
   const first = starts[picks[0]];
   let shared = keyEnds[picks[0]] - first;
   for (let p = 1; p < picks.length && shared > 0; p++) {
@@ -83,6 +97,7 @@ function gathered({ changes: from, hashes: fromHashes }: Effect, picks: Int32Arr
 
 export function inIndexOrder(effect: Effect, definition: Definition): Effect {
   const { kind } = rowColumns(definition)[0].type;
-  const ranksOf = definition.into.mode === 'sign' ? hashRanks : kind === 'integer' || kind === 'decimal' ? numberRanks : textRanks;
+  const ranksOf =
+    definition.into.mode === 'sign' ? hashRanks : kind === 'integer' || kind === 'decimal' ? numberRanks : textRanks;
   return gathered(effect, sortedBy(effect.picks, ranksOf(effect)));
 }

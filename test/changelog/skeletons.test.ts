@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Scanner } from '../../changelog/json/scanner.js';
@@ -8,11 +9,20 @@ import { CLICKHOUSE, decodeAll, define, message, pack, POSTGRES, type Message } 
 import { seed } from './seed.js';
 
 const ORDERS = define(
-  { t: 'TIMESTAMP(3)', id: 'SMALLINT NOT NULL', name: 'STRING', total: 'DECIMAL(5,2)', paid: 'TIMESTAMP_LTZ(9)' },
+  {
+    t: 'TIMESTAMP(3)',
+    id: 'SMALLINT NOT NULL',
+    name: 'STRING',
+    total: 'DECIMAL(5,2)',
+    paid: 'TIMESTAMP_LTZ(9)',
+    day: 'DATE',
+    ok: 'BOOLEAN',
+    note: 'STRING',
+  },
   { format: { type: 'debezium-json' }, key: ['t', 'name'] },
 );
 const ROW =
-  '{"id":-1209,"name":"Tom and Tim","total":"109.50","t":"1900-02-28T23:59:09.120","paid":"2261-10-30 20:00:50.000001Z"}';
+  '{"id":-1209,"name":"Tom and Tim","total":"109.50","t":"1900-02-28T23:59:09.120","paid":"2261-10-30 20:00:50.000001Z","day":"1999-11-30","ok":false,"note":null}';
 const ORDER = `{"before":null,"after":${ROW},"source":{"a":[1]},"op":"c"}`;
 
 /** What the last message comes to, with its dead letter in full. */
@@ -49,6 +59,25 @@ describe('a message with a known skeleton', () => {
         expect(lastOf(ORDERS, [known, changed], limits), String(changed.value)).toEqual(lastOf(ORDERS, [changed], limits));
       }
     }
+  });
+
+  test('takes just the bytes for text that are valid UTF-8', () => {
+    const edges = [0x22, 0x7f, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc0];
+    const leads = Array.from({ length: 128 }, (_, n) => 0x80 + n);
+    const tails = edges.flatMap((a) => [
+      [a],
+      ...[0x7f, 0x80, 0xbf, 0xc0].flatMap((b) => [
+        [a, b],
+        [a, b, 0x80],
+        [a, 0xbf, b],
+      ]),
+    ]);
+    const texts = leads.flatMap((lead) => [[], ...tails].map((tail) => Buffer.from([lead, ...tail])));
+    const messages = texts.map((text) => message(Buffer.concat([Buffer.from('{"v":"'), text, Buffer.from('"}')])));
+    const { results } = decodeAll(define({ v: 'STRING' }), pack([message('{"v":""}'), ...messages]));
+    expect(results.slice(1).map(({ changes }) => changes[0]?.row)).toEqual(
+      texts.map((text) => (isUtf8(text) && !text.includes(0x22) ? String(text) : undefined)),
+    );
   });
 
   test('comes to what it would on its own in any format, whole or damaged', () => {

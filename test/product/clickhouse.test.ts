@@ -1,6 +1,10 @@
-import { gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Changes } from '../../changelog/changes.js';
+import { net } from '../../changelog/net.js';
+import { Outage } from '../../runtime/faults.js';
+import { blockColumns, blockEncoder } from '../../store/clickhouse/block.js';
 import { connectClickHouse } from '../../store/clickhouse/server.js';
+import { define } from '../changelog/decoding.js';
 import { startClickHouse } from '../servers/index.js';
 import { COUNTS } from './counts.js';
 import { inProcess } from './in-process.js';
@@ -27,33 +31,35 @@ describe.skipIf(!HAS_DATABASES)('in ClickHouse', () => {
     });
   });
 
-  test('a block that is cut short lands no row, and does not use its token up', async () => {
+  test('a block that is cut short or damaged is never taken as landed, and does not use its token up', async () => {
     const project = await Project.onServers();
-    const clickhouse = connectClickHouse(
-      project.settings.clickhouse!,
-      { requestMs: 60_000, frozenMs: 1, backoffMs: 1 },
-      'target',
-    );
+    const timeouts = { requestMs: 60_000, frozenMs: 1, backoffMs: 1 };
+    const clickhouse = connectClickHouse(project.settings.clickhouse!, timeouts, 'target');
     onTestFinished(() => clickhouse.close());
     await clickhouse.run(
-      'CREATE TABLE t (n Int32) ENGINE = MergeTree ORDER BY n SETTINGS non_replicated_deduplication_window = 9',
+      'CREATE TABLE t (_version UInt64, _deleted UInt8, k String) ENGINE = MergeTree ORDER BY k SETTINGS non_replicated_deduplication_window = 9',
     );
-    const whole = gzipSync(Array.from({ length: 500_000 }, (_, n) => `${n}\n`).join(''));
+    const definition = define(
+      { k: 'STRING NOT NULL' },
+      { key: ['k'], into: { engine: 'clickhouse', table: 't', mode: 'upsert' } },
+    );
+    const changes = new Changes();
+    for (let n = 0; n < 500_000; n++) changes.pushText(`key number ${n}`, 1, 1);
+    const whole = await blockEncoder(definition)(net(changes, 'upsert'));
     const insert = (block: Buffer) =>
-      clickhouse.insert({
-        into: 't',
-        select: 'n',
-        fence: '1',
-        structure: `'n Int32'`,
-        block,
-        token: 'one',
-        queryId: project.folder,
-      });
+      clickhouse.insert({ ...blockColumns('t', definition, 1), fence: '1', block, token: 'one', queryId: project.folder });
     const count = async () => (await clickhouse.query<{ n: number }>('SELECT count() AS n FROM t'))[0].n;
 
-    for (const length of [whole.length >> 1, whole.length - 9]) await expect(insert(whole.subarray(0, length))).rejects.toThrow();
-    expect(await count()).toBe(0);
-    await insert(whole);
+    // The frame's header has seven bytes, and each of its parts begins with its length.
+    const firstPartEnd = 11 + whole.readUInt32LE(7);
+    const cuts = [0, 4, 7, 11, 20, firstPartEnd, whole.length >> 1, whole.length - 9].map((length) => whole.subarray(0, length));
+    const damaged = [100, whole.length >> 1, whole.length - 9].map((at) => Buffer.from(whole).fill(whole[at] ^ 1, at, at + 1));
+    expect(firstPartEnd).toBeLessThan(whole.length - 9);
+    for (const block of [...cuts, ...damaged]) {
+      const isLanded = await insert(block).catch((error) => (error instanceof Outage ? false : Promise.reject(error)));
+      expect([isLanded, await count()], `${block.length} bytes`).toEqual([false, 0]);
+    }
+    expect(await insert(whole)).toBe(true);
     await insert(whole);
     expect(await count()).toBe(500_000);
   });
@@ -70,7 +76,6 @@ describe.skipIf(!HAS_DATABASES)('in ClickHouse', () => {
       date_time_output_format: 'iso',
       output_format_decimal_trailing_zeros: 1,
       output_format_json_quote_64bit_integers: 1,
-      input_format_tsv_empty_as_default: 1,
       aggregate_functions_null_for_empty: 1,
       data_type_default_nullable: 1,
       session_timezone: 'Asia/Tokyo',
