@@ -33,7 +33,7 @@ const parts: Partial<Record<PartName, object>> = {};
 for (const name of options.part) {
   const started = performance.now();
   try {
-    const outcome = await PARTS[name](options, async () => (rig ??= await startRig(options.dist)));
+    const outcome = await PARTS[name](options, async () => (rig ??= await startRig(options)));
     const seconds = (performance.now() - started) / 1000;
     goals.push(...outcome.goals);
     parts[name] = { seconds, results: outcome.results };

@@ -17,6 +17,7 @@ export interface Options {
   readonly size?: number;
   readonly runs: number;
   readonly seconds?: number;
+  readonly compression: string;
   readonly json?: string;
   readonly dist: string;
 }
@@ -50,6 +51,11 @@ export function readOptions(): Options {
     )
     .option('--runs <count>', 'runs of each contender, whose median is reported', count, 3)
     .option('--seconds <count>', 'how long latency, idle and bloat each measure (default: 30, 30, 360)', count)
+    .addOption(
+      new Option('--compression <codec>', 'how the broker packs the topics')
+        .choices(['uncompressed', 'lz4', 'snappy', 'zstd', 'gzip'])
+        .default('uncompressed'),
+    )
     .option('--json <file>', 'also write every run and every target to this file')
     .option(
       '--dist <folder>',

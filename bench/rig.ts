@@ -4,6 +4,7 @@ import { startKafka } from '../test/servers/kafka.js';
 import { queryPostgres, scratchPostgres, startPostgres } from '../test/servers/postgres.js';
 import { runProgram } from '../test/servers/programs.js';
 import { openTopics, type Topics } from './input/topics.js';
+import type { Options } from './options.js';
 
 export const SERVERS = ['broker', 'postgres', 'clickhouse'] as const;
 export type ServerName = (typeof SERVERS)[number];
@@ -36,14 +37,14 @@ export interface Rig {
   dispose(): Promise<void>;
 }
 
-export async function startRig(dist: string): Promise<Rig> {
+export async function startRig({ dist, compression }: Options): Promise<Rig> {
   const [kafka, postgres, clickhouse] = await Promise.all([
     startKafka({ fullJit: true, properties: BROKER_PROPERTIES }),
     startPostgres({ settings: POSTGRES_SETTINGS }),
     startClickHouse(),
   ]);
   const [broker] = kafka.brokers;
-  const topics = await openTopics(broker);
+  const topics = await openTopics(broker, compression);
   const [{ server_version }] = await queryPostgres<{ server_version: string }>(postgres.url, 'SHOW server_version');
   const [{ version }] = await queryClickHouse<{ version: string }>(clickhouse.url, 'SELECT version() AS version');
   const nameIn = (url: string) => new URL(url).pathname.slice(1);

@@ -9,9 +9,10 @@ const MEGABYTE = 2 ** 20;
 const LETTER_BYTES = 512;
 
 // ClickHouse wants about one insert a second, since each is a part to merge. Postgres holds the pipeline's lock while it writes.
-const DEFAULTS: Record<Engine, { records: number; intervalMs: number }> = {
-  clickhouse: { records: 100_000, intervalMs: 1000 },
-  postgres: { records: 20_000, intervalMs: 200 },
+// Larger batches are no faster. Postgres's take more memory, since its driver copies every parameter several times.
+const DEFAULTS: Record<Engine, BatchLimits> = {
+  clickhouse: { records: 100_000, bytes: 16 * MEGABYTE, intervalMs: 1000 },
+  postgres: { records: 20_000, bytes: 8 * MEGABYTE, intervalMs: 200 },
 };
 
 export interface BatchLimits {
@@ -26,7 +27,7 @@ export function batchLimits({ batch, definition }: Pipeline, pipelineCount: numb
   return {
     records: batch.records ?? defaults.records,
     intervalMs: batch.intervalMs ?? defaults.intervalMs,
-    bytes: Math.max(MEGABYTE, Math.min(16 * MEGABYTE, (48 * MEGABYTE) / pipelineCount)),
+    bytes: Math.max(MEGABYTE, Math.min(defaults.bytes, (48 * MEGABYTE) / pipelineCount)),
   };
 }
 

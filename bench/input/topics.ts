@@ -20,9 +20,10 @@ export interface Topics {
   close(): void;
 }
 
-export async function openTopics(broker: string): Promise<Topics> {
+export async function openTopics(broker: string, compression: string): Promise<Topics> {
   const kafka = new kafkajs.Kafka({ brokers: [broker], logLevel: kafkajs.logLevel.NOTHING });
   const filled = new Map<string, string>();
+  const configEntries = [{ name: 'compression.type', value: compression }];
   let created = 0;
 
   // An idle kafkajs connection runs a timer that would take CPU from the contenders.
@@ -37,7 +38,9 @@ export async function openTopics(broker: string): Promise<Topics> {
   const topics: Topics = {
     async create() {
       const topic = `bench-${++created}`;
-      await administer((admin) => admin.createTopics({ topics: [{ topic, numPartitions: PARTITIONS }], waitForLeaders: false }));
+      await administer((admin) =>
+        admin.createTopics({ topics: [{ topic, numPartitions: PARTITIONS, configEntries }], waitForLeaders: false }),
+      );
       return topic;
     },
     async append(topic, workload, { start = 0, end = workload.records, dialect = 'flink' } = {}) {

@@ -1,6 +1,8 @@
 /** What statements that find rows by key have in common. The table is `t`, and the batch's values are `v`. */
 import type { Changes } from '../../changelog/changes.js';
 import type { Column } from '../../changelog/pipeline.js';
+import { Outage } from '../../runtime/faults.js';
+import { showAddress, type Address } from '../table.js';
 import { unnested } from './column-arrays.js';
 import { identifier } from './quote.js';
 
@@ -37,9 +39,22 @@ export function byNullMask(
   return [...groups].map(([mask, group]) => [mask, Int32Array.from(group)]);
 }
 
-/** Holds where `t` has the key in `v.c0`, `v.c1` and so on. */
-export function sameKey(key: readonly Column[], mask: number): string {
-  return key.map(({ name }, c) => `t.${identifier(name)} ${mask & (1 << c) ? 'IS NULL' : `= v.c${c}`}`).join(' AND ');
+/**
+ * A subquery for the row of `t` that has the key in `v.c0`, `v.c1` and so on. OFFSET keeps it one look-up for each key. As a join,
+ * it would be planned as a scan of the batch for each row of the table whenever the statistics say that there is hardly any.
+ */
+export function lookUp(select: string, table: string, key: readonly Column[], mask: number): string {
+  const conditions = key.map(({ name }, c) => `t.${identifier(name)} ${mask & (1 << c) ? 'IS NULL' : `= v.c${c}`}`);
+  return `(SELECT ${select} FROM ${table} t WHERE ${conditions.join(' AND ')} OFFSET 0)`;
+}
+
+/** What follows FROM or USING in a statement that changes `t`, up to and with the condition that it has `v`'s key. */
+export function byKey(table: string, key: readonly Column[], mask: number): string {
+  return `v, LATERAL ${lookUp('t.tableoid AS part, t.ctid AS tid', table, key, mask)} found WHERE t.ctid = found.tid AND t.tableoid = found.part`;
+}
+
+export function meddling(address: Address): Outage {
+  return new Outage(`the table ${showAddress(address)}`, 'another session, a trigger or a policy is changing what trueup writes');
 }
 
 /** A select list that names the columns' values `c0`, `c1` and so on, from the parameters that start at `first`. */

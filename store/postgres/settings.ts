@@ -17,7 +17,7 @@ export function localSettings(
     // Compiling a batch's statement costs more than it saves.
     jit: 'off',
     work_mem: `'64MB'`,
-    // A batch finds its rows by key. The planner would often hash the whole table for each batch, which takes twice as long.
+    // A batch finds its rows by key. The planner would often read the whole table for each batch.
     ...(lockName !== undefined && { enable_seqscan: 'off', enable_hashjoin: 'off', enable_mergejoin: 'off' }),
     statement_timeout: 0,
     // A wait for a lock must time out before its request does, or nobody would learn that the holder has to be ended.

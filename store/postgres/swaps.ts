@@ -6,15 +6,13 @@ import { valuesAt, where, type Rows } from '../../changelog/changes.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import { NO_ROW, type KeyedEffect } from '../../changelog/resolve.js';
 import { dropTrailingNulls } from '../../changelog/row.js';
-import { Outage } from '../../runtime/faults.js';
 import type { Entry } from '../ledger/pipelines.js';
 import { isRejection } from '../rejection.js';
-import { showAddress } from '../table.js';
 import { intArray } from './arrays.js';
 import { columnArrays } from './column-arrays.js';
 import { columnOf, renderRow, sameCell } from './columns.js';
 import { UNIQUE_VIOLATION } from './faults.js';
-import { byNullMask, sameKey, valuesOf } from './keys.js';
+import { byKey, byNullMask, lookUp, meddling, valuesOf } from './keys.js';
 import { namesOf } from './layout.js';
 import type { Sql } from './postgres.js';
 import { identifier, identifiers } from './quote.js';
@@ -38,13 +36,11 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
       done AS (${change} RETURNING 1)
       SELECT count(*) AS done, CASE WHEN count(*) < $1 THEN (SELECT json_agg(place) FROM v WHERE ${isMisfit}) END AS misfits FROM done`;
   }
-  const sameRow = (mask: number): string =>
-    [sameKey(key, mask), ...rest.map((it, c) => sameCell(it.type, columnOf('t')(it), `v.c${key.length + c}`))].join(' AND ');
-  const lacksRow = (mask: number): string => `NOT EXISTS (SELECT FROM ${table} t WHERE ${sameRow(mask)})`;
   const row = valuesOf(columns, 3);
+  const sameRest = ['true', ...rest.map((it, c) => sameCell(it.type, columnOf('t')(it), `v.c${key.length + c}`))].join(' AND ');
+  const hasKey = (mask: number): string => `EXISTS ${lookUp('', table, key, mask)}`;
+  const lacksRow = (mask: number): string => `${lookUp(sameRest, table, key, mask)} IS NOT TRUE`;
 
-  // OFFSET keeps it a look-up for each row, whatever the planner believes of the table's size.
-  const hasKey = (mask: number): string => `EXISTS (SELECT FROM ${table} t WHERE ${sameKey(key, mask)} OFFSET 0)`;
   // ON CONFLICT would take half as long again, to allow for other writers. The pipeline's lock keeps ours out.
   const insert = (mask: number): string =>
     statement(
@@ -55,13 +51,12 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
   const update = (mask: number): string =>
     statement(
       [...row, ...valuesOf(rest, 3 + columns.length, 'n')],
-      `UPDATE ${table} t SET ${rest.map(({ name }, c) => `${identifier(name)} = v.n${c}`).join(', ')} FROM v WHERE ${sameRow(mask)}`,
+      `UPDATE ${table} t SET ${rest.map(({ name }, c) => `${identifier(name)} = v.n${c}`).join(', ')}
+       FROM ${byKey(table, key, mask)} AND ${sameRest}`,
       lacksRow(mask),
     );
   const remove = (mask: number): string =>
-    statement(row, `DELETE FROM ${table} t USING v WHERE ${sameRow(mask)}`, lacksRow(mask));
-  const meddling = (): Outage =>
-    new Outage(`the table ${showAddress(address)}`, 'another session, a trigger or a policy is changing what trueup writes');
+    statement(row, `DELETE FROM ${table} t USING ${byKey(table, key, mask)} AND ${sameRest}`, lacksRow(mask));
 
   return {
     stage({ changes, keys: rowOfKey, retracted, added }, keys) {
@@ -88,8 +83,8 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
         for (const { text, count, arrays } of statements) {
           const [{ done, misfits }] = await sql
             .query<{ done: number; misfits: number[] | null }>(text, [count, ...arrays])
-            .catch((error: unknown) => Promise.reject(isRejection(error, UNIQUE_VIOLATION) ? meddling() : error));
-          if (done + (misfits?.length ?? 0) !== count) throw meddling();
+            .catch((error: unknown) => Promise.reject(isRejection(error, UNIQUE_VIOLATION) ? meddling(address) : error));
+          if (done + (misfits?.length ?? 0) !== count) throw meddling(address);
           all.push(misfits ?? []);
         }
         return all.flat();
@@ -99,8 +94,8 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
     async shown(sql, { changes, picks }) {
       const all: { row: string }[][] = [];
       for (const [mask, group] of byNullMask(changes, key, picks)) {
-        const text = `SELECT ${renderRow(columns, key.length, columnOf('t'))} AS row
-          FROM ${table} t JOIN (SELECT ${valuesOf(key, 1).join(', ')}) v ON ${sameKey(key, mask)}`;
+        const found = lookUp(`${renderRow(columns, key.length, columnOf('t'))} AS row`, table, key, mask);
+        const text = `SELECT found.row FROM (SELECT ${valuesOf(key, 1).join(', ')}) v, LATERAL ${found} found`;
         all.push(await sql.query(text, columnArrays({ changes, picks: group }, key)));
       }
       return all.flat().map((found) => dropTrailingNulls(found.row, key.length));

@@ -11,6 +11,9 @@ import { add, HAS_DATABASES, Project, retract, until, update } from './project.j
 
 const MEGABYTE = 2 ** 20;
 
+const COUNTERS = `SELECT n_tup_ins::int AS inserted, n_tup_del::int AS deleted, idx_scan::int AS lookups,
+  (seq_tup_read + idx_tup_fetch)::int AS read FROM pg_stat_user_tables WHERE relname = 'p'`;
+
 const megabytesIn = (folder: string) =>
   readdirSync(folder, { recursive: true, encoding: 'utf8' }).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0) /
   MEGABYTE;
@@ -81,22 +84,20 @@ describe.skipIf(!HAS_DATABASES)('on servers', () => {
         [0, 1000, 2000].flatMap((first) => some(first, (n) => add(row(n)))),
       );
       await project.demand('run', '--once');
+      const counts = async () => (await project.query('postgres', COUNTERS))[0] as Record<string, number>;
+      await until('the statistics are in', async () => (await counts()).inserted === 2 * ROWS);
+      const before = await counts();
+
       project.append('in.jsonl', [
         ...some(0, (n) => update(row(n), row(n, 1))),
         ...some(1000, (n) => retract(row(n))),
         ...some(2000, (n) => add(row(n, 1))),
       ]);
       await project.demand('run', '--once');
-
-      const counts = async () =>
-        (
-          await project.query(
-            'postgres',
-            `SELECT n_tup_del::int, (seq_tup_read + idx_tup_fetch)::int AS read FROM pg_stat_user_tables WHERE relname = 'p'`,
-          )
-        )[0];
-      await until('the statistics are in', async () => (await counts()).n_tup_del === ROWS + ROWS / 3);
-      expect((await counts()).read).toBeLessThan(10 * ROWS);
+      await until('the statistics are in', async () => (await counts()).deleted === before.deleted + ROWS / 3);
+      const after = await counts();
+      expect(after.lookups - before.lookups).toBeGreaterThanOrEqual(ROWS);
+      expect(after.read - before.read).toBeLessThan(5 * ROWS);
     },
   );
 });
