@@ -64,6 +64,7 @@ function waysFrom({ next }: Pick<Step, 'next'>): Step[] {
 export class Skeletons {
   private readonly root: Pick<Step, 'next'> = { next: undefined };
   private words = new Float64Array(0);
+  private wordCount = 0;
   private learnedBytes = 0;
   private missesToLesson = 0;
 
@@ -123,23 +124,35 @@ export class Skeletons {
     }
   }
 
+  /** Gives the place of the first. */
+  private addWords(words: readonly number[]): number {
+    const first = this.wordCount;
+    this.wordCount += words.length;
+    if (this.wordCount > this.words.length) {
+      const larger = new Float64Array(this.wordCount * 2);
+      larger.set(this.words);
+      this.words = larger;
+    }
+    this.words.set(words, first);
+    return first;
+  }
+
   /** Whether it learned anything. */
   private learn({ u8 }: Bytes, start: number, end: number, sightings: readonly Sighting[]): boolean {
     if (this.tokens.kinds[this.slot] !== OBJECT || u8[end - 1] !== CLOSE_OBJECT) return false;
     const before = this.learnedBytes;
     const objects = sightings.filter(({ isEntered }) => isEntered).map(({ field }) => field.slot);
-    const words = [...this.words];
     let [previous, at] = [this.root, start];
     for (const value of [...sightings.filter(({ isEntered }) => !isEntered), undefined]) {
       const seen = u8.subarray(at, value?.from ?? end);
       const ways = waysFrom(previous);
       let step = ways.find(({ text }) => text.equals(seen));
       if (!step) {
-        if (ways.length >= MOST_ALTERNATIVES || this.learnedBytes + seen.length > MOST_BYTES) break;
+        if (ways.length >= MOST_ALTERNATIVES || this.learnedBytes + seen.length > MOST_BYTES) return false;
         step = {
           text: Buffer.from(seen),
           length: seen.length,
-          firstWord: words.length,
+          firstWord: this.addWords(wordsOf(seen)),
           field: value?.field,
           depth: value?.depth ?? 0,
           verbatim: value && this.verbatims[value.field.slot],
@@ -149,12 +162,10 @@ export class Skeletons {
         };
         if (ways.length === 0) previous.next = step;
         else ways[ways.length - 1].other = step;
-        for (const word of wordsOf(seen)) words.push(word);
         this.learnedBytes += seen.length;
       }
       [previous, at] = [step, value?.to ?? end];
     }
-    this.words = Float64Array.from(words);
     return this.learnedBytes > before;
   }
 }

@@ -32,7 +32,8 @@ export function createFramer(address: string, usualBytes: number): Framer {
 
   function allocate(length: number): Buffer {
     if (length < LARGE_BYTES || length > roomyBytes) return Buffer.allocUnsafe(length);
-    const memory = spare.pop() ?? Buffer.allocUnsafeSlow(roomyBytes).buffer;
+    let memory = spare.pop();
+    if (!memory || memory.byteLength < length) memory = Buffer.allocUnsafeSlow(Math.min(roomyBytes, 2 * length)).buffer;
     lent.add(memory);
     return Buffer.from(memory, 0, length);
   }

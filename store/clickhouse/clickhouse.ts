@@ -23,7 +23,7 @@ export interface ClickHouse {
   run(text: string): Promise<void>;
   /** The result as lines of TSV with no escaping, some at a time. It may take any time. */
   lines(text: string): AsyncIterable<string[]>;
-  /** False unless the server says that it has read rows. It takes a block that is cut off before its first row for an empty one. */
+  /** False unless rows are known to be written. A server takes a block that was cut off before its first row for an empty one. */
   insert(insert: BlockInsert): Promise<boolean>;
   /** Runs a user's statement. */
   print(statement: string): Promise<Printout>;

@@ -2,6 +2,8 @@ import { isUntrustedCertificate, messageOf, Outage, Refusal } from '../../runtim
 import { Rejection } from '../rejection.js';
 
 export const BUSY = 'QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING';
+/** What a block gets that ends within a Nullable column. */
+export const CUT_IN_NULLS = 'INCORRECT_DATA';
 export const FENCED = 'FUNCTION_THROW_IF_VALUE_IS_NON_ZERO';
 export const NO_COLUMN = 'NO_SUCH_COLUMN_IN_TABLE';
 export const READONLY = 'READONLY';

@@ -10,8 +10,9 @@ import {
 import { Outage, Refusal } from '../../runtime/faults.js';
 import { once } from '../../runtime/once.js';
 import type { Timeouts } from '../../runtime/timeouts.js';
+import { isRejection } from '../rejection.js';
 import type { ClickHouse } from './clickhouse.js';
-import { classifyAnswer, classifyFailure } from './faults.js';
+import { classifyAnswer, classifyFailure, CUT_IN_NULLS } from './faults.js';
 import { LINES_FORMAT, parsePrintout, parseRows, PRINT_FORMAT, ROWS_FORMAT, splitLines } from './results.js';
 import {
   BLOCK_SETTINGS,
@@ -116,7 +117,9 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
         values: Readable.from([block], { objectMode: false }),
         onSummary: (summary) => (rows = Number(summary.written_rows)),
       };
-      await exchange(request, requestMs);
+      await exchange(request, requestMs).catch((error: unknown) => {
+        throw isRejection(error, CUT_IN_NULLS) ? new Outage(name, 'a block came to it in part') : error;
+      });
       return rows > 0;
     },
     close: () => client.close(),

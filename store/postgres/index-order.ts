@@ -1,6 +1,6 @@
 /**
  * Puts a batch roughly in the order of its table's index, so that each row finds the index's pages in the processor's cache. That
- * saves Postgres a fifth of its time. No result depends on the order.
+ * saves Postgres a fifth of its time. Each key comes to the same in any order.
  */
 import { copyBytes } from '../../changelog/bytes.js';
 import { allRows, Changes } from '../../changelog/changes.js';

@@ -6,8 +6,10 @@ import { valuesAt, where, type Rows } from '../../changelog/changes.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import { NO_ROW, type KeyedEffect } from '../../changelog/resolve.js';
 import { dropTrailingNulls } from '../../changelog/row.js';
+import { Outage } from '../../runtime/faults.js';
 import type { Entry } from '../ledger/pipelines.js';
 import { isRejection } from '../rejection.js';
+import { showAddress } from '../table.js';
 import { intArray } from './arrays.js';
 import { columnArrays } from './column-arrays.js';
 import { columnOf, renderRow, sameCell } from './columns.js';
@@ -58,6 +60,14 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
   const remove = (mask: number): string =>
     statement(row, `DELETE FROM ${table} t USING ${byKey(table, key, mask)} AND ${sameRest}`, lacksRow(mask));
 
+  // Another session may have inserted a key just then, which the next try sees. A clash that comes back is with another index.
+  let hasClashed = false;
+  function onFault(error: unknown): never {
+    if (!isRejection(error, UNIQUE_VIOLATION) || hasClashed) throw error;
+    hasClashed = true;
+    throw new Outage(`the table ${showAddress(address)}`, error.message);
+  }
+
   return {
     stage({ changes, keys: rowOfKey, retracted, added }, keys) {
       const arrays = (rowOf: Int32Array, group: Int32Array, skipped = 0): Buffer[] =>
@@ -83,10 +93,11 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
         for (const { text, count, arrays } of statements) {
           const [{ done, misfits }] = await sql
             .query<{ done: number; misfits: number[] | null }>(text, [count, ...arrays])
-            .catch((error: unknown) => Promise.reject(isRejection(error, UNIQUE_VIOLATION) ? meddling(address) : error));
+            .catch(onFault);
           if (done + (misfits?.length ?? 0) !== count) throw meddling(address);
           all.push(misfits ?? []);
         }
+        hasClashed = false;
         return all.flat();
       };
     },

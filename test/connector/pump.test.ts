@@ -1,4 +1,4 @@
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { pump, type Stages } from '../../connector/pump.js';
 import type { Chunk } from '../../source/source.js';
@@ -65,4 +65,22 @@ test('what came before a record that stops the pipeline is committed', async () 
   const { seen, stages } = rig(Infinity, { decode: failAt(3) });
   await expect(pump(stages, TWO_RECORDS, NEVER)).rejects.toThrow('failed at 3');
   expect(String(seen.committed)).toBe('0,2,2,3');
+});
+
+test("a batch's rows stay as they are until its commit has ended, and then their memory serves again", async () => {
+  const [rows, memories] = [[] as string[], new Set()];
+  const stages: Stages = {
+    ...rig(20).stages,
+    decode: (messages, _, into) => void into.pushText(String(messages.offsets[0]), 1, 1),
+    stage:
+      async ({ changes }) =>
+      async () => {
+        await sleep(40);
+        rows.push(...Array.from({ length: changes.count }, (_, i) => changes.rowText(i)));
+        memories.add(changes);
+      },
+  };
+  await pump(stages, TWO_RECORDS, NEVER);
+  expect(rows).toEqual(Array.from({ length: 20 }, (_, n) => String(n)));
+  expect(memories.size).toBe(3);
 });

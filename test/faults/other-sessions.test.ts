@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { HAS_DATABASES, retract, update } from '../product/project.js';
+import { add, HAS_DATABASES, retract, update } from '../product/project.js';
 import { applied, expectIds, FILE, IN_POSTGRES, orders, pipelines, watch } from './pipelines.js';
 
 const BLOCKED = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`;
@@ -44,3 +44,18 @@ describe.skipIf(!HAS_DATABASES).each(['retract', 'upsert'])(
     });
   },
 );
+
+describe.skipIf(!HAS_DATABASES).each(['retract', 'upsert'])('under %s', (changelog) => {
+  test("a row that breaks a unique index of the user's stops the pipeline, and the index is named", async () => {
+    const project = await applied(pipelines([IN_POSTGRES], { changelog }));
+    await project.query('postgres', `CREATE UNIQUE INDEX one_of_each ON ${IN_POSTGRES} (total)`);
+    project.append(FILE, [add({ id: 3, total: 10 })]);
+    expect(await project.call('run', '--once')).toMatchObject({
+      status: 2,
+      log: expect.stringMatching(/one_of_each.*Drop every unique index/),
+    });
+    await project.query('postgres', 'DROP INDEX one_of_each');
+    await project.demand('run', '--once');
+    await expectIds(project, [IN_POSTGRES], [1, 2, 3]);
+  });
+});

@@ -1,3 +1,4 @@
+import { compressFrameSync, decompressFrameSync } from 'lz4-napi';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Changes } from '../../changelog/changes.js';
 import { net } from '../../changelog/net.js';
@@ -37,24 +38,24 @@ describe.skipIf(!HAS_DATABASES)('in ClickHouse', () => {
     const clickhouse = connectClickHouse(project.settings.clickhouse!, timeouts, 'target');
     onTestFinished(() => clickhouse.close());
     await clickhouse.run(
-      'CREATE TABLE t (_version UInt64, _deleted UInt8, k String) ENGINE = MergeTree ORDER BY k SETTINGS non_replicated_deduplication_window = 9',
+      'CREATE TABLE t (_version UInt64, _deleted UInt8, k String, n Nullable(Int64), s Nullable(String)) ENGINE = MergeTree ORDER BY k SETTINGS non_replicated_deduplication_window = 9',
     );
     const definition = define(
-      { k: 'STRING NOT NULL' },
+      { k: 'STRING NOT NULL', n: 'BIGINT', s: 'STRING' },
       { key: ['k'], into: { engine: 'clickhouse', table: 't', mode: 'upsert' } },
     );
     const changes = new Changes();
-    for (let n = 0; n < 500_000; n++) changes.pushText(`key number ${n}`, 1, 1);
+    for (let n = 0; n < 500_000; n++) changes.pushText(n % 3 ? `k${n}\t${n}\tmore` : `k${n}`, 1, 1);
     const whole = await blockEncoder(definition)(net(changes, 'upsert'));
     const insert = (block: Buffer) =>
       clickhouse.insert({ ...blockColumns('t', definition, 1), fence: '1', block, token: 'one', queryId: project.folder });
     const count = async () => (await clickhouse.query<{ n: number }>('SELECT count() AS n FROM t'))[0].n;
 
-    // The frame's header has seven bytes, and each of its parts begins with its length.
-    const firstPartEnd = 11 + whole.readUInt32LE(7);
-    const cuts = [0, 4, 7, 11, 20, firstPartEnd, whole.length >> 1, whole.length - 9].map((length) => whole.subarray(0, length));
+    const cuts = [0, 4, 7, 11, 20, whole.length >> 1, whole.length - 9].map((length) => whole.subarray(0, length));
+    // What the server makes of a frame that is cut between two of its parts, wherever in the block that falls.
+    const plain = decompressFrameSync(whole);
+    for (let n = 1; n < 40; n++) cuts.push(compressFrameSync(plain.subarray(0, Math.floor((plain.length * n) / 40))));
     const damaged = [100, whole.length >> 1, whole.length - 9].map((at) => Buffer.from(whole).fill(whole[at] ^ 1, at, at + 1));
-    expect(firstPartEnd).toBeLessThan(whole.length - 9);
     for (const block of [...cuts, ...damaged]) {
       const isLanded = await insert(block).catch((error) => (error instanceof Outage ? false : Promise.reject(error)));
       expect([isLanded, await count()], `${block.length} bytes`).toEqual([false, 0]);
