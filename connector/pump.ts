@@ -12,7 +12,7 @@ const HEAD_START_MS = 25;
 export interface Stages {
   read(signal: AbortSignal): AsyncIterable<Chunk>;
   readonly decode: Decode;
-  /** Makes a batch ready, and gives the function that commits it. */
+  /** Makes a batch ready, and gives the function that commits it. The batch's changes are then overwritten. */
   stage(batch: Batch): Promise<() => Promise<void>>;
 }
 
@@ -24,7 +24,7 @@ export interface Stages {
 export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSignal): Promise<void> {
   const reading = childOf(signal);
   const changed = new Bell();
-  const spare: Changes[] = [];
+  let spare: Changes | undefined;
   let open = new Batch();
   let isRead = false;
   let isCommitting = false;
@@ -53,7 +53,7 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
       await changed.wait(mayGo ? dueAt - performance.now() : Infinity);
     }
     const batch = open;
-    open = new Batch(spare.pop());
+    open = new Batch(spare);
     changed.ring();
     return batch.isEmpty ? undefined : batch;
   }
@@ -63,17 +63,13 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
     try {
       for (let batch = await take(performance.now() + limits.intervalMs), dueAt; batch; batch = await take(dueAt)) {
         dueAt = performance.now() + limits.intervalMs;
-        const { changes } = batch;
         const commit = await stages.stage(batch);
+        spare = batch.changes;
         await committing;
         isCommitting = true;
         committing = commit();
         void committing.then(
-          () => {
-            isCommitting = false;
-            spare.push(changes);
-            changed.ring();
-          },
+          () => ((isCommitting = false), changed.ring()),
           () => reading.abort(),
         );
         if (open.isFull(limits)) await endsWithin(committing, HEAD_START_MS);

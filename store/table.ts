@@ -16,7 +16,8 @@ export type Write = (sql: Sql, batch: number) => Promise<void>;
 /**
  * Does all it can for a batch before the lock is taken. A sign sink adds each row's weight to its count. An upsert sink
  * sets the key's row, or removes the key where the weight is below zero. The write takes effect once, if and only if its
- * transaction commits: in Postgres at that moment, in ClickHouse when the outbox is delivered.
+ * transaction commits: in Postgres at that moment, in ClickHouse when the outbox is delivered. The write must not rely on
+ * the effect's memory, which serves a later batch by then.
  */
 export type Sink = (effect: Effect) => Promise<Write>;
 

@@ -80,7 +80,7 @@ function sortedBy(picks: Int32Array, ranks: Float64Array): Int32Array {
   return sorted;
 }
 
-/** Copies the rows, so that the passes which follow do not jump about in memory. */
+/** Copies the rows, so that the passes which follow do not jump about in memory, and so that they outlast their batch's. */
 function gathered({ changes: from, hashes: fromHashes }: Effect, picks: Int32Array): Effect {
   const { starts, keyEnds, widths, weights } = from;
   const changes = new Changes(picks.length, from.byteLength);

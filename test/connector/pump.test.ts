@@ -67,20 +67,19 @@ test('what came before a record that stops the pipeline is committed', async () 
   expect(String(seen.committed)).toBe('0,2,2,3');
 });
 
-test("a batch's rows stay as they are until its commit has ended, and then their memory serves again", async () => {
+test("a batch's rows stay as they are until it has been staged, and then their memory serves again", async () => {
   const [rows, memories] = [[] as string[], new Set()];
   const stages: Stages = {
     ...rig(20).stages,
     decode: (messages, _, into) => void into.pushText(String(messages.offsets[0]), 1, 1),
-    stage:
-      async ({ changes }) =>
-      async () => {
-        await sleep(40);
-        rows.push(...Array.from({ length: changes.count }, (_, i) => changes.rowText(i)));
-        memories.add(changes);
-      },
+    async stage({ changes }) {
+      await sleep(20);
+      rows.push(...Array.from({ length: changes.count }, (_, i) => changes.rowText(i)));
+      memories.add(changes);
+      return () => sleep(10);
+    },
   };
   await pump(stages, TWO_RECORDS, NEVER);
   expect(rows).toEqual(Array.from({ length: 20 }, (_, n) => String(n)));
-  expect(memories.size).toBe(3);
+  expect(memories.size).toBe(2);
 });
