@@ -9,9 +9,16 @@ export interface Column {
   readonly type: ColumnType;
 }
 
+export type Meaning = 'add' | 'retract';
+
 export type Format =
-  | { readonly type: 'debezium-json' }
-  | { readonly type: 'json'; readonly flag?: { readonly field: string; readonly trueMeans: 'add' | 'retract' } };
+  | { readonly type: 'debezium-json' | 'canal-json' | 'maxwell-json' | 'ogg-json' | 'changelog-json' }
+  | { readonly type: 'tuple-json'; readonly trueMeans: Meaning }
+  | {
+      readonly type: 'json';
+      readonly flag?: { readonly field: string; readonly trueMeans: Meaning };
+      readonly op?: { readonly field: string } & Readonly<Record<Meaning, readonly string[]>>;
+    };
 
 /** Where a new pipeline begins in a topic. A number is a record time in epoch milliseconds. */
 export type Start = 'earliest' | 'latest' | number;

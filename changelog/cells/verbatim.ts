@@ -160,7 +160,7 @@ function scanWord(rule: Verbatim, view: DataView, at: number, end: number, token
 
 /**
  * Notes the value at `at` as a verbatim token, or as null, and returns where it ends. Otherwise it returns -1. The message must
- * end in a brace, which stops every loop here.
+ * end in a brace or a bracket, which stops every loop here.
  */
 export function scanVerbatim(rule: Verbatim, view: DataView, at: number, end: number, tokens: Tokens, slot: number): number {
   const byte = view.getUint8(at);

@@ -1,46 +1,95 @@
-import type { Format } from '../pipeline.js';
+import type { Format, Meaning } from '../pipeline.js';
 
 /** What a message does. An update retracts its old row and adds its new one. */
-export type Action = 'add' | 'retract' | 'update' | 'skip' | { readonly refused: string };
+export type Action = Meaning | 'update' | 'skip' | { readonly refused: string };
+
+/** The fields that hold a message's rows. */
+export interface Images {
+  /** The new row, and without `before` or `changed` also the row that is retracted. */
+  readonly after: string;
+  /** The old row. */
+  readonly before?: string;
+  /** Or only those of its columns that an update changed. The rest are as in `after`. */
+  readonly changed?: string;
+  /** Each field holds an array of rows, and the two are paired by place. */
+  readonly areListed?: boolean;
+}
 
 /** How a JSON format lays a change out. */
 export interface Envelope {
-  /** The fields that hold the old row and the new one. Without them, the message is the row. */
-  readonly images?: { readonly before: string; readonly after: string };
+  /** Without them, the message is the row. */
+  readonly images?: Images;
   /** The field that says what the message does. Without one, it adds. */
-  readonly op?: { readonly field: string; readonly actions: Readonly<Record<string, Action>> };
+  readonly op?: { readonly field: string; readonly actions: ReadonlyMap<string, Action> };
   /** Or a boolean that says so. */
   readonly flag?: { readonly field: string; readonly ifTrue: Action; readonly ifFalse: Action };
-  /** What a message with no op does, given the text of its fields. Undefined if it is none that the producer writes. */
+  /** The message may also be an array of just these fields' values. */
+  readonly places?: readonly string[];
+  /** A message that has both images and no op does what they show. */
+  readonly mayLackOp?: boolean;
+  /** What any other message with no op does, given the text of its fields. Undefined if it is none that the producer writes. */
   readonly notice?: (field: (name: string) => string | undefined) => Action | undefined;
 }
 
 const TRUNCATE: Action = { refused: 'is a truncate, which is not applied' };
 
-const DEBEZIUM: Envelope = {
-  images: { before: 'before', after: 'after' },
-  op: {
-    field: 'op',
-    actions: {
-      c: 'add',
-      r: 'add',
-      u: 'update',
-      d: 'retract',
-      m: 'skip',
-      t: TRUNCATE,
+function op(field: string, names: Partial<Record<Meaning | 'update' | 'skip' | 'truncate', readonly string[]>>): Envelope['op'] {
+  const named = (['add', 'retract', 'update', 'skip', 'truncate'] as const).flatMap((kind) =>
+    (names[kind] ?? []).map((name): [string, Action] => [name, kind === 'truncate' ? TRUNCATE : kind]),
+  );
+  return { field, actions: new Map(named) };
+}
+
+function flag(field: string, trueMeans: Meaning): Envelope['flag'] {
+  return { field, ifTrue: trueMeans, ifFalse: trueMeans === 'add' ? 'retract' : 'add' };
+}
+
+const FIXED: Record<Exclude<Format['type'], 'json' | 'tuple-json'>, Envelope> = {
+  'debezium-json': {
+    images: { before: 'before', after: 'after' },
+    op: op('op', { add: ['c', 'r'], update: ['u'], retract: ['d'], skip: ['m'], truncate: ['t'] }),
+    // Materialize writes none.
+    mayLackOp: true,
+    notice(field) {
+      if (/^(?:\s|\/\*[^*]*\*\/)*truncate\b/i.test(field('ddl') ?? '')) return TRUNCATE;
+      // A schema change, or a transaction's beginning or end. Two fields each, so that no flat row passes for one.
+      const has = (...names: string[]): boolean => names.every((name) => field(name) !== undefined);
+      return has('ddl', 'source') || has('status', 'data_collections') ? 'skip' : undefined;
     },
   },
-  notice(field) {
-    if (/^(?:\s|\/\*[^*]*\*\/)*truncate\b/i.test(field('ddl') ?? '')) return TRUNCATE;
-    // A schema change, or a transaction's beginning or end. Two fields each, so that no flat row passes for one.
-    const has = (...names: string[]): boolean => names.every((name) => field(name) !== undefined);
-    return has('ddl', 'source') || has('status', 'data_collections') ? 'skip' : undefined;
+  'canal-json': {
+    images: { changed: 'old', after: 'data', areListed: true },
+    op: op('type', {
+      add: ['INSERT'],
+      update: ['UPDATE'],
+      retract: ['DELETE'],
+      skip: ['CREATE', 'ALTER', 'ERASE', 'RENAME', 'CINDEX', 'DINDEX', 'QUERY'],
+      truncate: ['TRUNCATE'],
+    }),
   },
+  'maxwell-json': {
+    images: { changed: 'old', after: 'data' },
+    op: op('type', {
+      add: ['insert', 'bootstrap-insert'],
+      update: ['update'],
+      retract: ['delete'],
+      skip: [
+        'bootstrap-start',
+        'bootstrap-complete',
+        ...['database', 'table'].flatMap((it) => [`${it}-create`, `${it}-alter`, `${it}-drop`]),
+      ],
+    }),
+  },
+  'ogg-json': {
+    images: { before: 'before', after: 'after' },
+    op: op('op_type', { add: ['I'], update: ['U'], retract: ['D'], truncate: ['T'] }),
+  },
+  'changelog-json': { images: { after: 'data' }, op: op('op', { add: ['+I', '+U'], retract: ['-U', '-D'] }) },
 };
 
 export function envelopeOf(format: Format): Envelope {
-  if (format.type === 'debezium-json') return DEBEZIUM;
-  if (!format.flag) return {};
-  const { field, trueMeans } = format.flag;
-  return { flag: { field, ifTrue: trueMeans, ifFalse: trueMeans === 'add' ? 'retract' : 'add' } };
+  if (format.type === 'tuple-json') return { images: { after: 'f1' }, flag: flag('f0', format.trueMeans), places: ['f0', 'f1'] };
+  if (format.type !== 'json') return FIXED[format.type];
+  if (format.op) return { op: op(format.op.field, format.op) };
+  return format.flag ? { flag: flag(format.flag.field, format.flag.trueMeans) } : {};
 }

@@ -3,9 +3,17 @@ import type { Bytes } from '../bytes.js';
 import type { Changes } from '../changes.js';
 import { ABSENT, NULL } from '../json/tokens.js';
 import { rowColumns, type Column, type Definition, type Limits } from '../pipeline.js';
-import { envelopeOf } from './envelopes.js';
+import { envelopeOf, type Action } from './envelopes.js';
 import { ImageWriter, type KeyPattern } from './images.js';
 import { JsonMessage } from './json-message.js';
+
+function unlessBad(work: () => void): void {
+  try {
+    work();
+  } catch (error) {
+    if (!(error instanceof BadRecord)) throw error;
+  }
+}
 
 /** Turns the messages of any JSON envelope into changes, by the meaning that the changelog's kind gives them. */
 export class JsonFormat {
@@ -14,12 +22,17 @@ export class JsonFormat {
   private readonly isUpsert: boolean;
   /** Whether a removal comes as a message of its own, so that a tombstone only repeats it. */
   private readonly announcesRemovals: boolean;
+  /** The image that holds the row which a removal names. */
+  private readonly removed: number;
   private readonly message: JsonMessage;
   private readonly images: ImageWriter;
   private keyStart = -1;
   private keyEnd = -1;
+  private start = -1;
+  private end = -1;
   private size = 0;
   private isScanned = false;
+  private hasSeveralRows = false;
 
   constructor(definition: Definition, limits: Limits, onUnknownField: (name: string) => void) {
     const envelope = envelopeOf(definition.format);
@@ -28,14 +41,15 @@ export class JsonFormat {
     this.isUpsert = definition.changelog === 'upsert';
     this.announcesRemovals = Boolean(envelope.op ?? envelope.flag);
     this.message = new JsonMessage(envelope, this.columns, this.keyWidth, limits, onUnknownField);
+    this.removed = envelope.images?.changed === undefined ? this.message.before : this.message.after;
     this.images = new ImageWriter(this.message.tokens, this.columns, this.keyWidth, limits);
   }
 
   /** Appends the changes of the message whose four spans start at `at`. After a BadRecord, some may have been appended. */
   decode(bytes: Bytes, spans: Int32Array, at: number, into: Changes): void {
     const { message } = this;
-    const start = spans[at + 2];
-    const end = spans[at + 3];
+    const start = (this.start = spans[at + 2]);
+    const end = (this.end = spans[at + 3]);
     this.keyStart = spans[at];
     this.keyEnd = spans[at + 1];
     this.size = end - start + this.keyEnd - this.keyStart;
@@ -50,13 +64,24 @@ export class JsonFormat {
     }
     message.scanValue(bytes, start, end);
     this.isScanned = true;
+    // A message's key cannot be that of several rows.
+    this.hasSeveralRows = message.hasMoreRows();
+    if (this.hasSeveralRows) this.keyStart = -1;
     const action = message.action(bytes);
     if (action === 'skip') return;
     if (typeof action !== 'string') throw new BadRecord(action.refused);
+    do this.writeChanges(bytes, action, into);
+    while (message.nextRow(bytes));
+  }
 
-    if (action !== 'add' && !this.isUpsert) this.writeRow(bytes, message.before, -1, into);
-    if (action === 'retract' && this.isUpsert) this.remove(bytes, into);
-    if (action !== 'retract') this.writeRow(bytes, message.after, 1, into);
+  private writeChanges(bytes: Bytes, action: Action, into: Changes): void {
+    const { message } = this;
+    if (action === 'retract') return this.isUpsert ? this.remove(bytes, into) : this.writeRow(bytes, this.removed, -1, into);
+    if (action === 'update' && !this.isUpsert) {
+      message.completeBefore();
+      this.writeRow(bytes, message.before, -1, into);
+    }
+    this.writeRow(bytes, message.after, 1, into);
     if (action === 'update' && this.isUpsert) this.removeChangedKey(bytes, into);
   }
 
@@ -64,13 +89,26 @@ export class JsonFormat {
   keyPatterns(bytes: Bytes): KeyPattern[] {
     const { message } = this;
     if (!this.isScanned) return [];
+    if (!this.hasSeveralRows) return this.patternsOfRow(bytes);
+    // It may have been rejected at any of its rows.
+    message.tokens.clear();
+    message.scanValue(bytes, this.start, this.end);
+    const patterns: KeyPattern[] = [];
+    unlessBad(() => {
+      do patterns.push(...this.patternsOfRow(bytes));
+      while (message.nextRow(bytes));
+    });
+    return patterns;
+  }
+
+  private patternsOfRow(bytes: Bytes): KeyPattern[] {
+    const { message } = this;
     const images = [...new Set([message.before, message.after])];
-    try {
-      // The message may have been rejected before its key was looked at.
+    message.completeBefore();
+    // The message may have been rejected before its key was looked at.
+    unlessBad(() => {
       for (const image of images) if (message.hasImage(image)) this.borrowKey(bytes, image, ABSENT, this.isUpsert);
-    } catch (error) {
-      if (!(error instanceof BadRecord)) throw error;
-    }
+    });
     return images
       .filter((image) => message.hasColumns(image, this.keyWidth || this.columns.length))
       .map((image) => this.images.keyPattern(bytes, image))
@@ -99,11 +137,11 @@ export class JsonFormat {
   }
 
   private remove(bytes: Bytes, into: Changes): void {
-    const { before } = this.message;
+    const { removed } = this;
     // A partial old row has null for whatever it does not know.
-    this.borrowKey(bytes, before, NULL, !this.message.hasColumns(before, this.keyWidth));
-    if (!this.message.hasColumns(before, this.keyWidth)) throw new BadRecord('removes a row, but has no key to say which');
-    this.images.write(bytes, this.size, before, this.keyWidth, -1, into);
+    this.borrowKey(bytes, removed, NULL, !this.message.hasColumns(removed, this.keyWidth));
+    if (!this.message.hasColumns(removed, this.keyWidth)) throw new BadRecord('removes a row, but has no key to say which');
+    this.images.write(bytes, this.size, removed, this.keyWidth, -1, into);
   }
 
   /** Follows an update's new row, whose key stands in for whatever the old row leaves out. */

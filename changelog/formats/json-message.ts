@@ -1,52 +1,35 @@
 import { Refusal } from '../../runtime/faults.js';
 import { BadRecord, excerpt } from '../bad-record.js';
-import { Bytes, equalBytes } from '../bytes.js';
+import type { Bytes } from '../bytes.js';
 import { booleanOf } from '../cells/cell.js';
-import { ANY_TEXT, verbatimFor, type Verbatim } from '../cells/verbatim.js';
 import { fieldText } from '../json/field-text.js';
 import { Scanner } from '../json/scanner.js';
-import { Shape } from '../json/shape.js';
 import { Skeletons } from '../json/skeletons.js';
-import { ABSENT, NULL, NUMBER, OBJECT, PLAIN, Tokens, WIDE, tokenText } from '../json/tokens.js';
+import { ABSENT, ARRAY, NULL, NUMBER, OBJECT, Tokens, WIDE } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
 import type { Action, Envelope } from './envelopes.js';
-
-const ROOT = 0;
-const OP = 1;
-const FIRST_IMAGE = 3;
-
-interface Op {
-  readonly spelling: Bytes;
-  readonly first: number;
-  readonly length: number;
-  readonly action: Action;
-}
-
-function opOf(name: string, action: Action): Op {
-  const spelling = new Bytes(Buffer.from(name));
-  return { spelling, first: spelling.u8[0], length: spelling.u8.length, action };
-}
+import { opReader, type OpReader } from './ops.js';
+import { objectOf, OP, restOf, ROOT, slotsFor, SURPLUS, type Slots } from './slots.js';
 
 function afterByteOrderMark({ view }: Bytes, start: number, end: number): number {
   return start + 3 <= end && view.getUint16(start) === 0xefbb && view.getUint8(start + 2) === 0xbf ? start + 3 : start;
 }
 
-/**
- * Finds the parts of a JSON message by its envelope. An image is a run of slots in `tokens`, one for each column, and is named
- * by the first of them. The slot before that one holds the object itself.
- */
+/** Finds the parts of a JSON message by its envelope. slots.ts says what an image is. */
 export class JsonMessage {
   readonly tokens: Tokens;
   readonly before: number;
   readonly after: number;
   /** The image of the message's key. */
   readonly key: number;
+  private readonly slots: Slots;
   private readonly width: number;
   private readonly isKeyText: boolean;
+  private readonly hasImages: boolean;
+  private readonly opField: string | undefined;
+  private readonly readOp: OpReader | undefined;
   private readonly scanner: Scanner;
   private readonly skeletons: Skeletons;
-  private readonly keyShape = new Shape();
-  private readonly ops: Op[];
 
   constructor(
     private readonly envelope: Envelope,
@@ -56,37 +39,23 @@ export class JsonMessage {
     onUnknownField: (name: string) => void,
   ) {
     const { images, op, flag } = envelope;
-    if (columns.some(({ name }) => name === flag?.field)) {
-      throw new Refusal(`The flag ${flag?.field} says what a record does, and is no part of its row. Take it out of columns`);
+    this.opField = op?.field ?? flag?.field;
+    if (!images && columns.some(({ name }) => name === this.opField)) {
+      throw new Refusal(`The field ${this.opField} says what a record does, and is no part of its row. Take it out of columns`);
     }
+    this.slots = slotsFor(envelope, columns, keyWidth, limits, onUnknownField);
+    ({ before: this.before, after: this.after, key: this.key } = this.slots);
     this.width = columns.length;
     this.isKeyText = columns[0]?.type.kind === 'string';
-    this.after = FIRST_IMAGE;
-    this.before = images ? this.after + columns.length + 1 : this.after;
-    this.key = this.before + columns.length + 1;
-    this.tokens = new Tokens(this.key + keyWidth);
+    this.hasImages = images !== undefined;
+    this.readOp = op && opReader(op);
+    this.tokens = new Tokens(this.slots.count);
     this.scanner = new Scanner(this.tokens);
-
-    const rowShape = (image: number): Shape =>
-      columns.reduce((shape, it, c) => shape.add(it.name, image + c), new Shape(onUnknownField));
-    const valueShape = images
-      ? new Shape()
-          .add(images.before, this.before - 1, rowShape(this.before))
-          .add(images.after, this.after - 1, rowShape(this.after))
-      : rowShape(this.after);
-    const opField = op?.field ?? flag?.field;
-    if (opField !== undefined) valueShape.add(opField, OP);
-    const verbatims: (Verbatim | undefined)[] = [];
-    columns.forEach(({ type }, c) => (verbatims[this.before + c] = verbatims[this.after + c] = verbatimFor(type, limits)));
-    if (op) verbatims[OP] = ANY_TEXT;
-    if (images) verbatims[this.before - 1] = verbatims[this.after - 1] = ANY_TEXT;
-    this.skeletons = new Skeletons(this.scanner, this.tokens, ROOT, valueShape, verbatims);
-    columns.slice(0, keyWidth).forEach(({ name }, c) => this.keyShape.add(name, this.key + c));
-    this.ops = Object.entries(op?.actions ?? {}).map(([name, action]) => opOf(name, action));
+    this.skeletons = new Skeletons(this.scanner, this.tokens, ROOT, this.slots.valueShape, this.slots.verbatims);
   }
 
   hasImage(image: number): boolean {
-    return this.tokens.kinds[this.envelope.images ? image - 1 : ROOT] === OBJECT;
+    return this.tokens.kinds[this.hasImages ? objectOf(image) : ROOT] === OBJECT;
   }
 
   /** Whether any of the image's first `width` columns is there, if only as null. */
@@ -96,16 +65,47 @@ export class JsonMessage {
   }
 
   imageName(image: number): string {
-    return (image === this.before ? this.envelope.images?.before : this.envelope.images?.after) ?? 'row';
+    const { images } = this.envelope;
+    return (image === this.after ? images?.after : (images?.before ?? images?.changed)) ?? 'row';
   }
 
   scanValue(bytes: Bytes, start: number, end: number): void {
     const { kinds } = this.tokens;
     this.skeletons.scan(bytes, afterByteOrderMark(bytes, start, end), end);
-    if (kinds[ROOT] !== OBJECT) throw new BadRecord('is not a JSON object');
-    if (kinds[OP] === ABSENT && !this.hasColumns(this.after, this.width) && this.field(bytes, ROOT, 'payload') !== undefined) {
+    if (kinds[ROOT] !== OBJECT) return this.checkArray();
+    if (kinds[OP] !== ABSENT || this.hasColumns(this.after, this.width) || this.hasColumns(this.before, this.width)) return;
+    if (this.field(bytes, ROOT, 'payload') !== undefined) {
       throw new BadRecord("is in Kafka Connect's schema wrapper, which is not read. Set schemas.enable=false on its converter");
     }
+  }
+
+  private checkArray(): void {
+    const { kinds } = this.tokens;
+    const { places } = this.envelope;
+    if (!places || kinds[ROOT] !== ARRAY) throw new BadRecord(`is not a JSON object${places ? ' or array' : ''}`);
+    if (kinds[SURPLUS] !== ABSENT) throw new BadRecord(`has more than ${places.length} items`);
+  }
+
+  hasMoreRows(): boolean {
+    return this.tokens.kinds[restOf(this.after)] !== ABSENT;
+  }
+
+  /** Moves the images on to the message's next row. False if it has no more. */
+  nextRow(bytes: Bytes): boolean {
+    const { kinds } = this.tokens;
+    if (!this.hasMoreRows()) return false;
+    for (const [image, shape] of this.slots.rowShapes) {
+      kinds.fill(ABSENT, objectOf(image), image + this.width);
+      if (kinds[restOf(image)] !== ABSENT) this.scanner.scanItem(bytes, restOf(image), objectOf(image), shape);
+    }
+    return true;
+  }
+
+  /** Where the old image holds only what changed, gives it the new one's other columns. */
+  completeBefore(): void {
+    const { tokens, before, after } = this;
+    if (this.envelope.images?.changed === undefined || !this.hasImage(before)) return;
+    for (let c = 0; c < this.width; c++) if (tokens.kinds[before + c] === ABSENT) tokens.copy(after + c, before + c);
   }
 
   private field(bytes: Bytes, object: number, name: string): string | undefined {
@@ -115,21 +115,21 @@ export class JsonMessage {
   /** Fills the key's image from a JSON object. If `mayBeBare`, a key of one column may also be just its value. */
   scanKey(bytes: Bytes, start: number, end: number, mayBeBare: boolean): void {
     const { tokens, key } = this;
-    if (start < 0 || tokens.kinds[key - 1] !== ABSENT) return;
+    if (start < 0 || tokens.kinds[objectOf(key)] !== ABSENT) return;
     start = afterByteOrderMark(bytes, start, end);
     try {
-      this.scanner.scan(bytes, start, end, key - 1, this.keyShape);
+      this.scanner.scan(bytes, start, end, objectOf(key), this.slots.keyShape);
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error;
-      tokens.kinds.fill(ABSENT, key - 1);
+      tokens.kinds.fill(ABSENT, objectOf(key));
       const isBareText = /^(?![{[])[^\p{Cc}\\]+$/u.test(bytes.u8.toString('utf8', start, end));
-      if (isBareText) tokens.set(key - 1, WIDE, start, end);
+      if (isBareText) tokens.set(objectOf(key), WIDE, start, end);
       else if (mayBeBare)
         throw new BadRecord(`has the key ${excerpt(bytes.u8, start, end)}, which is neither JSON nor plain text`);
     }
-    if (tokens.kinds[key - 1] !== OBJECT) {
+    if (tokens.kinds[objectOf(key)] !== OBJECT) {
       if (mayBeBare && this.keyWidth === 1) this.takeBareKey(start, end);
-    } else if (!this.hasColumns(key, this.keyWidth) && this.field(bytes, key - 1, 'payload') !== undefined) {
+    } else if (!this.hasColumns(key, this.keyWidth) && this.field(bytes, objectOf(key), 'payload') !== undefined) {
       throw new BadRecord(
         "has its key in Kafka Connect's schema wrapper, which is not read. Set schemas.enable=false on the key's converter",
       );
@@ -138,40 +138,38 @@ export class JsonMessage {
 
   private takeBareKey(start: number, end: number): void {
     const { tokens, key } = this;
-    tokens.copy(key - 1, key);
+    tokens.copy(objectOf(key), key);
     // To JSON, "7" and "7 " are one number. As text they are two keys.
     const isPadded = tokens.kinds[key] <= NUMBER && tokens.ends[key] - tokens.starts[key] < end - start;
     if (isPadded && this.isKeyText) throw new BadRecord('has a key with spaces around it, which may or may not be part of it');
   }
 
   action(bytes: Bytes): Action {
-    const { op, flag, notice } = this.envelope;
-    const field = op?.field ?? flag?.field;
-    if (field === undefined) return 'add';
+    const { opField, readOp } = this;
+    if (opField === undefined) return 'add';
     const kind = this.tokens.kinds[OP];
     const start = this.tokens.starts[OP];
     const end = this.tokens.ends[OP];
     if (kind <= NULL) {
-      const hasRow = this.hasImage(this.before) || this.hasImage(this.after);
-      const action = hasRow ? undefined : notice?.((name) => this.field(bytes, ROOT, name));
+      const action = this.actionWithNoOp(bytes);
       if (action) return action;
-      throw new BadRecord(`has no ${JSON.stringify(field)} to say whether it adds or retracts`);
+      throw new BadRecord(`has no ${JSON.stringify(opField)} to say whether it adds or retracts`);
     }
-    if (flag) {
-      const value = booleanOf(kind, bytes.u8, start, end);
-      if (value !== undefined) return value ? flag.ifTrue : flag.ifFalse;
-      throw new BadRecord(`has the ${field} ${excerpt(bytes.u8, start, end)}, which is not true or false`);
-    }
-    const { ops } = this;
-    const first = bytes.u8[start];
-    for (let o = 0; o < ops.length; o++) {
-      const known = ops[o];
-      if (known.first !== first || known.length !== end - start) continue;
-      if (equalBytes(known.spelling.view, 1, bytes.view, start + 1, end - start - 1)) return known.action;
-    }
-    const text = kind >= PLAIN ? tokenText(bytes.u8, kind, start, end).toLowerCase() : undefined;
-    const respelled = this.ops.find(({ spelling }) => spelling.u8.toString().toLowerCase() === text);
-    if (respelled) return respelled.action;
-    throw new BadRecord(`has the unknown ${field} ${excerpt(bytes.u8, start, end)}`);
+    if (readOp) return readOp(kind, bytes, start, end);
+    const { flag } = this.envelope;
+    const value = booleanOf(kind, bytes.u8, start, end);
+    if (flag && value !== undefined) return value ? flag.ifTrue : flag.ifFalse;
+    throw new BadRecord(`has the ${opField} ${excerpt(bytes.u8, start, end)}, which is not true or false`);
+  }
+
+  private actionWithNoOp(bytes: Bytes): Action | undefined {
+    const { kinds } = this.tokens;
+    const { notice, mayLackOp } = this.envelope;
+    const [hasOld, hasNew] = [this.hasImage(this.before), this.hasImage(this.after)];
+    if (!hasOld && !hasNew) return notice?.((name) => this.field(bytes, ROOT, name));
+    if (!mayLackOp || kinds[OP] !== ABSENT) return undefined;
+    if (hasOld && hasNew) return 'update';
+    if (kinds[objectOf(hasOld ? this.after : this.before)] !== NULL) return undefined;
+    return hasOld ? 'retract' : 'add';
   }
 }

@@ -45,8 +45,8 @@ export interface Sighting {
   readonly from: number;
   readonly to: number;
   readonly depth: number;
-  /** Whether it is an object whose own fields were sighted. */
-  readonly isEntered: boolean;
+  /** OBJECT or ARRAY if its own fields or items were sighted, and otherwise ABSENT. */
+  readonly entered: number;
 }
 
 /**
@@ -59,6 +59,8 @@ export class Scanner {
   private end = 0;
   /** The kind of the value that was scanned last. */
   kind = ABSENT;
+  /** Whether the last `scan` met an array with more items than its shape has. They are not sighted. */
+  hasRest = false;
   private sightings: Sighting[] | undefined;
 
   constructor(private readonly tokens: Tokens) {}
@@ -66,6 +68,7 @@ export class Scanner {
   /** Scans one whole JSON text into `slot`, and its fields into theirs. The slots must have been cleared. */
   scan(bytes: Bytes, start: number, end: number, slot: number, shape: Shape, sightings?: Sighting[]): void {
     this.sightings = sightings;
+    this.hasRest = false;
     this.bytes = bytes;
     this.start = start;
     this.end = end;
@@ -82,6 +85,19 @@ export class Scanner {
     const to = this.value(at, undefined, depth);
     if (slot !== SKIP) this.note(slot, at, to);
     return to;
+  }
+
+  /** Scans the first of the items in the slot `rest`, which `scan` has checked, into `slot`. The others stay in `rest`. */
+  scanItem(bytes: Bytes, rest: number, slot: number, shape: Shape): void {
+    const { kinds, starts, ends } = this.tokens;
+    this.sightings = undefined;
+    this.bytes = bytes;
+    this.end = ends[rest];
+    const to = this.value(starts[rest], shape, 0);
+    this.note(slot, starts[rest], to);
+    const next = this.space(to);
+    if (next === this.end) kinds[rest] = ABSENT;
+    else starts[rest] = this.space(next + 1);
   }
 
   private invalid(at: number): BadRecord {
@@ -110,6 +126,7 @@ export class Scanner {
     if (byte === QUOTE) return this.string(at);
     if (byte <= 0x39) return this.number(at);
     if (byte === OPEN_OBJECT && shape) return this.object(at, shape, depth + 1);
+    if (byte === OPEN_ARRAY && shape?.items) return this.array(at, shape.items, depth + 1);
     if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) return this.skipContainer(at, depth + 1);
     return this.literal(at);
   }
@@ -198,6 +215,34 @@ export class Scanner {
     return this.expect(at, close) + 1;
   }
 
+  private sight(field: Field, from: number, to: number, depth: number): void {
+    const isEntered = this.kind === OBJECT ? field.shape !== undefined : this.kind === ARRAY && field.shape?.items !== undefined;
+    this.sightings?.push({ field, from, to, depth, entered: isEntered ? this.kind : ABSENT });
+  }
+
+  private array(at: number, { first, rest }: NonNullable<Shape['items']>, depth: number): number {
+    at = this.space(at + 1);
+    let restStart = -1;
+    for (let item = 0, more = this.peek(at) !== CLOSE_ARRAY; more; item++) {
+      const field = first.at(item);
+      const from = at;
+      at = this.value(from, field?.shape, depth);
+      if (field) {
+        this.sight(field, from, at, depth);
+        this.note(field.slot, from, at);
+      } else if (restStart < 0) restStart = from;
+      at = this.space(at);
+      more = this.peek(at) === COMMA;
+      if (more) at = this.space(at + 1);
+    }
+    if (restStart >= 0) {
+      this.tokens.set(rest, ARRAY, restStart, at);
+      this.hasRest = true;
+    }
+    this.kind = ARRAY;
+    return this.expect(at, CLOSE_ARRAY) + 1;
+  }
+
   private object(at: number, shape: Shape, depth: number): number {
     const { u8, view } = this.bytes;
     const { end, tokens } = this;
@@ -216,7 +261,7 @@ export class Scanner {
 
       const from = this.space(at);
       at = this.value(from, field.shape, depth);
-      this.sightings?.push({ field, from, to: at, depth, isEntered: this.kind === OBJECT && field.shape !== undefined });
+      if (this.sightings) this.sight(field, from, at, depth);
       if (field.slot !== SKIP) {
         if (tokens.kinds[field.slot] !== ABSENT) throw new BadRecord(`has the field ${JSON.stringify(field.name)} twice`);
         this.note(field.slot, from, at);

@@ -8,10 +8,12 @@ import type { Bytes } from '../bytes.js';
 import { scanVerbatim, type Verbatim } from '../cells/verbatim.js';
 import type { Scanner, Sighting } from './scanner.js';
 import { SKIP, type Field, type Shape } from './shape.js';
-import { NULL, OBJECT, type Tokens } from './tokens.js';
+import { ABSENT, ARRAY, NULL, OBJECT, type Tokens } from './tokens.js';
 
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
+/** With this bit set, a bracket is a brace. */
+const AS_BRACE = 0x20;
 const WORD_BYTES = 8;
 /** Messages that leave out their null fields have many skeletons, so there are limits to what is learned. */
 const MOST_BYTES = 256 << 10;
@@ -28,8 +30,8 @@ interface Step {
   readonly field: Field | undefined;
   readonly depth: number;
   readonly verbatim: Verbatim | undefined;
-  /** In a last step, the slots of the objects that the skeleton goes into. */
-  readonly objects: readonly number[];
+  /** In a last step, the slot and the kind of each object or array that the skeleton goes into, the outermost first. */
+  readonly entered: readonly number[];
   /** The first way to go on from this step, and the one to try if this one does not fit. */
   next: Step | undefined;
   other: Step | undefined;
@@ -77,7 +79,7 @@ export class Skeletons {
     private readonly verbatims: readonly (Verbatim | undefined)[],
   ) {}
 
-  /** Does what `Scanner.scan` does, except that only the outermost object gets its span, and that a token may be verbatim. */
+  /** Does what `Scanner.scan` does, except that of the objects and arrays that it goes into only the outermost gets its span, and that a token may be verbatim. */
   scan(bytes: Bytes, start: number, end: number): void {
     if (this.follow(bytes, start, end)) return;
     this.tokens.clear();
@@ -89,19 +91,19 @@ export class Skeletons {
   private follow(bytes: Bytes, start: number, end: number): boolean {
     const { view } = bytes;
     const { tokens, words } = this;
-    // The brace ends any run of digits, so those loops need no bound.
-    if (end <= start || view.getUint8(end - 1) !== CLOSE_OBJECT) return false;
+    // The last brace or bracket ends any run of digits, so those loops need no bound.
+    if (end <= start || (view.getUint8(end - 1) | AS_BRACE) !== CLOSE_OBJECT) return false;
     for (let at = start, step = this.root.next; step !== undefined;) {
       const from = at + step.length;
       const { field, verbatim } = step;
       if ((field === undefined ? from !== end : from >= end) || !hasText(view, at, from, words, step.firstWord)) {
         step = step.other;
       } else if (field === undefined) {
-        const { objects } = step;
-        for (let o = 0; o < objects.length; o++) tokens.kinds[objects[o]] = OBJECT;
-        tokens.set(this.slot, OBJECT, start, end);
+        const { entered } = step;
+        tokens.set(this.slot, entered[1], start, end);
+        for (let e = 2; e < entered.length; e += 2) tokens.kinds[entered[e]] = entered[e + 1];
         return true;
-      } else if (field.shape !== undefined && view.getUint8(from) === OPEN_OBJECT) {
+      } else if (field.shape !== undefined && (view.getUint8(from) | AS_BRACE) === OPEN_OBJECT) {
         step = step.other;
       } else {
         at = verbatim === undefined ? -1 : scanVerbatim(verbatim, view, from, end, tokens, field.slot);
@@ -139,11 +141,13 @@ export class Skeletons {
 
   /** Whether it learned anything. */
   private learn({ u8 }: Bytes, start: number, end: number, sightings: readonly Sighting[]): boolean {
-    if (this.tokens.kinds[this.slot] !== OBJECT || u8[end - 1] !== CLOSE_OBJECT) return false;
+    const kind = this.tokens.kinds[this.slot];
+    const isEntered = kind === OBJECT || (kind === ARRAY && this.shape.items !== undefined);
+    if (!isEntered || this.scanner.hasRest || (u8[end - 1] | AS_BRACE) !== CLOSE_OBJECT) return false;
     const before = this.learnedBytes;
-    const objects = sightings.filter(({ isEntered }) => isEntered).map(({ field }) => field.slot);
+    const entered = [this.slot, kind, ...sightings.flatMap((it) => (it.entered === ABSENT ? [] : [it.field.slot, it.entered]))];
     let [previous, at] = [this.root, start];
-    for (const value of [...sightings.filter(({ isEntered }) => !isEntered), undefined]) {
+    for (const value of [...sightings.filter((it) => it.entered === ABSENT), undefined]) {
       const seen = u8.subarray(at, value?.from ?? end);
       const ways = waysFrom(previous);
       let step = ways.find(({ text }) => text.equals(seen));
@@ -156,7 +160,7 @@ export class Skeletons {
           field: value?.field,
           depth: value?.depth ?? 0,
           verbatim: value && this.verbatims[value.field.slot],
-          objects: value ? [] : objects,
+          entered: value ? [] : entered,
           next: undefined,
           other: undefined,
         };

@@ -1,7 +1,8 @@
 /** From a pipeline's settings to a Pipeline, with the checks that span several settings. */
 import { resolve } from 'node:path';
 import type { z } from 'zod';
-import { defaultMode, type AuditSource, type Format, type Input, type Pipeline, type Target } from '../../changelog/pipeline.js';
+import { defaultMode, type AuditSource, type Input, type Pipeline, type Target } from '../../changelog/pipeline.js';
+import { formatOf } from './format.js';
 import { judgeColumnName, judgeTableName } from './names.js';
 import { nearest, type Report } from './problems.js';
 import type { PIPELINE } from './schema.js';
@@ -17,17 +18,6 @@ function inputOf({ from: { topic, start, file, kcat } }: Settings, folder: strin
   if (topic !== undefined) return { kind: 'topic', topic, ...(start !== undefined && { start }) };
   if (start !== undefined) report(['from', 'start'], 'is only for a topic. Remove it: a file is read from its beginning');
   return { kind: kcat === undefined ? 'file' : 'kcat', path: resolve(folder, file ?? kcat ?? '') };
-}
-
-function formatOf({ format, columns }: Settings, report: Report): Format {
-  if (typeof format === 'string') return { type: format };
-  const { type, flag } = format;
-  if (!flag) return { type };
-  if (type !== 'json') report(['format', 'flag'], `is only for json. Remove it: ${type} marks its own retractions`);
-  if (columns.has(flag.field)) {
-    report(['format', 'flag', 'field'], 'is also a column, so no retraction would equal its row. Remove it from columns');
-  }
-  return { type: 'json', flag: { field: flag.field, trueMeans: flag.true_means } };
 }
 
 function checkColumns({ columns, into }: Settings, report: Report): void {

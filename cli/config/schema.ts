@@ -30,7 +30,7 @@ export const NOT_BUILT: readonly string[] = [
   'http',
   ...[
     ...['window', 'sum', 'read', 'on_truncate'],
-    ...['table', 'op', 'weight', 'true_means', 'retract_means', 'key', 'value', 'windowed'].map((name) => `format.${name}`),
+    ...['table', 'weight', 'retract_means', 'key', 'value', 'windowed'].map((name) => `format.${name}`),
     ...['create', 'rename', 'order_by', 'partition_by', 'retention'].map((name) => `into.${name}`),
     ...['every', 'cron', 'scope', 'tolerance', 'late', 'patience', 'max_unsettled', 'source.events'].map(
       (name) => `audit.${name}`,
@@ -39,21 +39,30 @@ export const NOT_BUILT: readonly string[] = [
 ];
 
 const formatName = oneOf(
-  ['debezium-json', 'json'],
-  [
-    ...['canal-json', 'maxwell-json', 'ogg-json', 'changelog-json', 'tuple-json', 'flink-print'],
-    ...['action-csv', 'change-csv', 'kafka-streams', 'avro', 'debezium-avro'],
-  ],
+  ['debezium-json', 'canal-json', 'maxwell-json', 'ogg-json', 'changelog-json', 'tuple-json', 'json'],
+  ['flink-print', 'action-csv', 'change-csv', 'kafka-streams', 'avro', 'debezium-avro'],
 );
+
+const trueMeans = oneOf(['add', 'retract']);
 
 const flag = section({
   field: text.describe('The boolean field that says whether a row is added or retracted'),
-  true_means: oneOf(['add', 'retract']).describe('What true stands for, add or retract. Producers differ, so it has no default'),
+  true_means: trueMeans.describe('What true stands for, add or retract. Producers differ, so it has no default'),
+});
+
+const opNames = z.array(text, 'must be a list, such as [INSERT, UPDATE_AFTER]');
+
+const op = section({
+  field: text.describe('The field that names what a record does'),
+  add: opNames.min(1, 'is empty. List at least one value').describe('The values that add a row, such as [INSERT, UPDATE_AFTER]'),
+  retract: opNames.describe('The values that retract a row, such as [DELETE, UPDATE_BEFORE]'),
 });
 
 const format = section({
-  type: formatName.describe('How a message is written: debezium-json or json'),
-  flag: flag.optional().describe('For json: the field that marks retractions'),
+  type: formatName.describe('How a message is written, such as debezium-json or json'),
+  flag: flag.optional().describe('For json: the boolean field that marks retractions'),
+  op: op.optional().describe('For json: the field whose value marks retractions'),
+  true_means: trueMeans.optional().describe('For tuple-json: what true stands for, add or retract'),
 });
 
 const from = section({
@@ -83,8 +92,8 @@ const auditSource = section({
 export const PIPELINE = section({
   from: from.describe('The input: one of { topic: NAME }, { file: PATH } and { kcat: PATH }'),
   format: z
-    .union([formatName, format], 'must be debezium-json, json, or a mapping with a type')
-    .describe('How a message is written: debezium-json, json, or { type, flag }'),
+    .union([formatName, format], 'must be a name such as debezium-json, or a mapping with a type')
+    .describe('How a message is written: a name such as debezium-json, or { type, ...options }'),
   changelog: oneOf(['retract', 'upsert'], ['delta']).describe(
     'What the records mean: retract if whole rows are added and retracted, upsert if the latest record for a key wins',
   ),

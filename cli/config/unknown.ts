@@ -9,10 +9,7 @@ const SETTINGS = settingsOf(CONFIGURATION);
 export function explainUnknown(parent: Path, name: string, known: readonly string[]): string {
   const path = [...parent, name];
   const pattern = path.map((step, depth) => (depth === 1 && path[0] === 'pipelines' ? '*' : String(step))).join('.');
-  if (NOT_BUILT.includes(pattern)) {
-    const moved = name === 'true_means' ? '. For json it belongs under format.flag' : '. Remove it';
-    return `${showPath(path)} is not built yet${moved}`;
-  }
+  if (NOT_BUILT.includes(pattern)) return `${showPath(path)} is not built yet. Remove it`;
 
   const meant = nearest(name, known);
   const homes = SETTINGS.filter((setting) => setting.split('.').at(-1) === name).map((setting) => setting.replace('*', 'NAME'));

@@ -6,7 +6,7 @@ import { define, message, type Message } from './decoding.js';
 type Field = fc.Arbitrary<string[]>;
 
 /** Some begin alike, some need escapes, and some are an envelope's own. */
-const NAMES = ['id', 'i', 'id2', 'naïve', 'a"b', '', 'op', 'after', 'payload', '__proto__'];
+const NAMES = ['id', 'i', 'id2', 'naïve', 'a"b', '', 'op', 'after', 'data', 'payload', '__proto__'];
 const FLAG = 'is_new';
 
 export const anyDefinition: fc.Arbitrary<Definition> = fc
@@ -17,6 +17,13 @@ export const anyDefinition: fc.Arbitrary<Definition> = fc
       { type: 'json' },
       { type: 'json', flag: { field: FLAG, trueMeans: 'add' } },
       { type: 'json', flag: { field: FLAG, trueMeans: 'retract' } },
+      { type: 'json', op: { field: FLAG, add: ['Put', '1'], retract: ['Take', '-1'] } },
+      { type: 'canal-json' },
+      { type: 'canal-json' },
+      { type: 'maxwell-json' },
+      { type: 'ogg-json' },
+      { type: 'changelog-json' },
+      { type: 'tuple-json', trueMeans: 'retract' },
     ),
     changelog: fc.constantFrom('retract', 'upsert'),
     columns: fc.uniqueArray(fc.record({ name: fc.constantFrom(...NAMES), type: anyType }), {
@@ -57,23 +64,70 @@ function object(fields: Field[]): fc.Arbitrary<string> {
 const row = (columns: readonly Column[], ...more: Field[]) =>
   object([...columns.map(({ name, type }) => field(name, valueFor(type))), ...more]);
 
+const texts = (...names: string[]) => fc.constantFrom(...names.map((name) => `"${name}"`));
+const opOf = (usual: string[], rare: string[]) => mostly(texts(...usual), fc.oneof(texts(...rare), fc.constantFrom('1', 'null')));
+
+function array(items: fc.Arbitrary<string[]>): fc.Arbitrary<string> {
+  const spacing = mostly(fc.constant(''), fc.constant(' '));
+  return fc.tuple(items, spacing).map(([all, space]) => `[${space}${all.join(`${space},${space}`)}${space}]`);
+}
+
 function valueOf({ format, columns }: Definition): fc.Arbitrary<string> {
-  if (format.type === 'json') {
-    return format.flag ? row(columns, field(FLAG, valueFor({ kind: 'boolean', nullable: false }))) : row(columns);
+  const flag = valueFor({ kind: 'boolean', nullable: false });
+  const orOdd = (usual: fc.Arbitrary<string>, odds = 6) => mostly(usual, fc.oneof(fc.constant('null'), anyJson), odds);
+  const image = orOdd(row(columns));
+  const partial = orOdd(
+    fc.subarray([...columns]).chain((some) => row(some)),
+    12,
+  );
+
+  function beforeAndAfter(op: Field): fc.Arbitrary<string> {
+    const change = (before: fc.Arbitrary<string>, after: fc.Arbitrary<string>) =>
+      object([field('before', before), field('after', after), op]);
+    // Two rows drawn apart would seldom have the same key.
+    return mostly(
+      change(image, image),
+      image.chain((same) => change(fc.constant(same), fc.constant(same))),
+      3,
+    );
   }
-  const op = mostly(
-    fc.constantFrom('"c"', '"r"', '"u"', '"u"', '"d"'),
-    fc.constantFrom('"m"', '"t"', '"U"', '"\\u0064"', '"cc"', '1', 'null'),
-  );
-  const image = mostly(row(columns), fc.oneof(fc.constant('null'), anyJson), 6);
-  const change = (before: fc.Arbitrary<string>, after: fc.Arbitrary<string>) =>
-    object([field('before', before), field('after', after), field('op', op)]);
-  // Two rows drawn apart would seldom have the same key.
-  return mostly(
-    change(image, image),
-    image.chain((same) => change(fc.constant(same), fc.constant(same))),
-    3,
-  );
+
+  switch (format.type) {
+    case 'json':
+      if (format.op) return row(columns, field(FLAG, opOf(['Put', 'Take', '-1'], ['TAKE', 'Pu', '\\u0031'])));
+      return format.flag ? row(columns, field(FLAG, flag)) : row(columns);
+    case 'debezium-json':
+      return beforeAndAfter(field('op', opOf(['c', 'r', 'u', 'u', 'd'], ['m', 't', 'U', '\\u0064', 'cc'])));
+    case 'ogg-json':
+      return beforeAndAfter(field('op_type', opOf(['I', 'U', 'D'], ['T', 'u', 'c'])));
+    case 'changelog-json':
+      return object([field('data', image), field('op', opOf(['+I', '+U', '-U', '-D'], ['+i', '+D', '-']))]);
+    case 'maxwell-json':
+      return object([
+        field('type', opOf(['insert', 'update', 'update', 'delete'], ['table-alter', 'UPDATE', 'replace'])),
+        field('data', image),
+        field('old', partial),
+      ]);
+    case 'canal-json': {
+      const type = opOf(['INSERT', 'UPDATE', 'UPDATE', 'DELETE'], ['ALTER', 'TRUNCATE', 'delete']);
+      const list = (item: fc.Arbitrary<string>, length: number) =>
+        orOdd(array(mostly(fc.array(item, { minLength: length, maxLength: length }), fc.array(item, { maxLength: 3 }))), 12);
+      return fc
+        .constantFrom(1, 1, 2, 3)
+        .chain((length) =>
+          object([
+            field('data', list(orOdd(row(columns), 20), length)),
+            field('old', list(partial, length)),
+            field('type', type),
+          ]),
+        );
+    }
+    case 'tuple-json':
+      return fc.oneof(
+        object([field('f0', flag), field('f1', image)]),
+        array(mostly<string[]>(fc.tuple(flag, image), fc.array(fc.oneof(flag, image), { maxLength: 3 }))),
+      );
+  }
 }
 
 export function messageFor(definition: Definition): fc.Arbitrary<Message> {

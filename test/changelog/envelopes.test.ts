@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import type { ChangelogKind, Format } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
-import { define, message, outcomes } from './decoding.js';
+import { decodeAll, define, message, outcomes, pack } from './decoding.js';
 
 const DEBEZIUM: Format = { type: 'debezium-json' };
 const FLAT: Format = { type: 'json' };
@@ -118,7 +118,142 @@ describe('debezium-json as an upsert changelog', () => {
   });
 });
 
+describe("Materialize's envelope, which has no op", () => {
+  const read = reader(DEBEZIUM, 'retract');
+
+  test('does what its two sides show', () => {
+    expect(read({ before: null, after: ann })).toEqual(['+1\tann']);
+    expect(read({ before: ann, after: bob })).toEqual(['-1\tann', '+1\tbob']);
+    expect(read({ before: bob, after: null })).toEqual(['-1\tbob']);
+  });
+
+  test.each([{ after: ann }, { before: ann }, { before: null, after: null }, { before: 'x', after: ann }])(
+    'is not seen in %j',
+    (value) => {
+      expect(read(value)).toBe('The record has no "op" to say whether it adds or retracts.');
+    },
+  );
+});
+
+describe('ogg-json', () => {
+  const read = reader({ type: 'ogg-json' }, 'retract');
+
+  test('inserts, updates and deletes by op_type, and does not pass over a truncate', () => {
+    expect(read({ table: 'S.T', op_type: 'I', after: ann })).toEqual(['+1\tann']);
+    expect(read({ op_type: 'U', before: ann, after: bob })).toEqual(['-1\tann', '+1\tbob']);
+    expect(read({ op_type: 'D', before: bob, after: null })).toEqual(['-1\tbob']);
+    expect(read({ op_type: 'T' })).toMatch(/is a truncate/);
+  });
+});
+
+describe('changelog-json', () => {
+  test.each([
+    ['+I', '+1\tann', '+1\tann'],
+    ['+U', '+1\tann', '+1\tann'],
+    ['-U', '-1\tann', '-1'],
+    ['-D', '-1\tann', '-1'],
+  ])('reads %s', (op, ifRetract, ifUpsert) => {
+    expect(reader({ type: 'changelog-json' }, 'retract')({ data: ann, op })).toEqual([ifRetract]);
+    expect(reader({ type: 'changelog-json' }, 'upsert')({ data: ann, op })).toEqual([ifUpsert]);
+  });
+});
+
+describe('maxwell-json', () => {
+  const MAXWELL: Format = { type: 'maxwell-json' };
+  const read = reader(MAXWELL, 'retract');
+
+  test('takes what `old` leaves out from the new row, and keeps a null that it states', () => {
+    expect(read({ type: 'update', data: bob, old: { name: 'ann' } })).toEqual(['-1\tann', '+1\tbob']);
+    expect(read({ type: 'update', data: bob, old: { name: null } })).toEqual(['-1', '+1\tbob']);
+    expect(read({ type: 'update', data: bob })).toMatch(/no "old" row/);
+  });
+
+  test('has a deleted row in `data`', () => {
+    expect(read({ type: 'delete', data: ann })).toEqual(['-1\tann']);
+    expect(reader(MAXWELL, 'upsert')({ type: 'delete', data: ann })).toEqual(['-1']);
+  });
+
+  test('adds the rows of a bootstrap, and skips its beginning and end', () => {
+    expect(read({ type: 'bootstrap-insert', data: ann })).toEqual(['+1\tann']);
+    for (const type of ['bootstrap-start', 'bootstrap-complete']) expect(read({ type, data: {} })).toEqual([]);
+  });
+
+  test('does not take the old definition of an altered table for a row with new fields', () => {
+    const altered = JSON.stringify({ type: 'table-alter', old: { charset: 'utf8', columns: [] }, def: {} });
+    const { results, unknownFields } = decodeAll(define({ id: 'INT' }, { format: MAXWELL }), pack([message(altered)]));
+    expect([results, unknownFields]).toEqual([[{ changes: [] }], []]);
+  });
+});
+
+describe('canal-json', () => {
+  const CANAL: Format = { type: 'canal-json' };
+  const read = reader(CANAL, 'retract');
+  const data = [
+    { id: '1', name: 'ann' },
+    { id: '2', name: 'bob' },
+    { id: '3', name: 'cy' },
+  ];
+
+  test('pairs each row with its own `old`', () => {
+    expect(read({ data, old: [{ name: null }, { id: '9' }, { name: 'c' }], type: 'UPDATE' })).toEqual([
+      ...['-1', '+1\tann'],
+      ...['-9\tbob', '+2\tbob'],
+      ...['-3\tc', '+3\tcy'],
+    ]);
+    expect(read({ data, old: [{ name: null }], type: 'UPDATE' })).toMatch(/no "old" row/);
+  });
+
+  test('removes each key that an update leaves, under upsert', () => {
+    const old = [{ name: 'a' }, { id: '9' }, { id: '8' }];
+    expect(reader(CANAL, 'upsert')({ data, old, type: 'UPDATE' })).toEqual(['+1\tann', '+2\tbob', '-9', '+3\tcy', '-8']);
+  });
+
+  test('skips DDL, but not a truncate', () => {
+    expect(read({ data: null, isDdl: true, sql: 'ALTER TABLE t ADD c INT', type: 'ALTER' })).toEqual([]);
+    expect(read({ data: null, isDdl: true, sql: 'TRUNCATE t', type: 'TRUNCATE' })).toMatch(/is a truncate/);
+  });
+
+  test('rejects all of a message for one bad row, and names the keys of all its rows', () => {
+    const value = JSON.stringify({ data: data.with(1, { id: '2', name: [] as never }), type: 'INSERT' });
+    const definition = define({ id: 'INT', name: 'STRING' }, { format: CANAL, key: ['id'] });
+    expect(decodeAll(definition, pack([message(value)])).results).toMatchObject([
+      { changes: [], letter: { column: 'name', keyPatterns: [['1'], ['2'], ['3']] } },
+    ]);
+  });
+
+  test("does not give several rows the message's one key", () => {
+    const readKeyed = reader(CANAL, 'upsert', { id: 'INT NOT NULL', name: 'STRING' });
+    expect(readKeyed({ data: [{ name: 'a' }], type: 'INSERT' }, { id: 1 })).toEqual(['+1\ta']);
+    expect(readKeyed({ data: [{ name: 'a' }, { name: 'b' }], type: 'INSERT' }, { id: 1 })).toMatch(/^id: is missing/);
+  });
+});
+
+describe('tuple-json', () => {
+  test.each([
+    ['add', '+', '-'],
+    ['retract', '-', '+'],
+  ] as const)('reads an array or an object whose true means %s', (trueMeans, ifTrue, ifFalse) => {
+    const read = reader({ type: 'tuple-json', trueMeans }, 'retract');
+    for (const value of [[true, ann], { f0: true, f1: ann }]) expect(read(value)).toEqual([`${ifTrue}1\tann`]);
+    for (const value of [[false, ann], { f1: ann, f0: false }]) expect(read(value)).toEqual([`${ifFalse}1\tann`]);
+  });
+
+  test('takes nothing but a pair', () => {
+    const read = reader({ type: 'tuple-json', trueMeans: 'add' }, 'retract');
+    expect(read([true, ann, bob])).toBe('The record has more than 2 items.');
+    expect(read([true])).toBe('The record has no "f1" row.');
+    expect(read('7')).toBe('The record is not a JSON object or array.');
+  });
+});
+
 describe('flat json', () => {
+  test('follows the values that are listed for an op, in any case, and no others', () => {
+    const read = reader({ type: 'json', op: { field: 'kind', add: ['INSERT', '1'], retract: ['DELETE'] } }, 'retract');
+    for (const kind of ['INSERT', 'insert', 1, '1']) expect(read({ ...ann, kind })).toEqual(['+1\tann']);
+    expect(read({ kind: 'DELETE', ...ann })).toEqual(['-1\tann']);
+    expect(read({ ...ann, kind: 'MERGE' })).toBe('The record has the unknown kind "MERGE".');
+  });
+
   test('adds every row when there is no flag', () => {
     expect(reader(FLAT, 'retract')(ann)).toEqual(['+1\tann']);
   });

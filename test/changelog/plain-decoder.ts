@@ -1,4 +1,4 @@
-import { rowColumns, type Column, type Definition, type Limits } from '../../changelog/pipeline.js';
+import { rowColumns, type Column, type Definition, type Format, type Limits } from '../../changelog/pipeline.js';
 import type { Change, Message } from './decoding.js';
 import { plainCell } from './plain-cells.js';
 import { parseJson, reject, Rejected, type Json } from './plain-json.js';
@@ -11,7 +11,19 @@ type Image = (Json | undefined)[];
 
 const NULL: Json = { kind: 'null' };
 const PLACEHOLDERS = ['__debezium_unavailable_value', 'X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=='];
-const OPS = new Map(Object.entries({ c: 'add', r: 'add', u: 'update', d: 'retract', m: 'skip' }));
+const OPS: Record<string, [field: string, actions: Record<string, string>]> = {
+  'debezium-json': ['op', { c: 'add', r: 'add', u: 'update', d: 'retract', m: 'skip' }],
+  'ogg-json': ['op_type', { i: 'add', u: 'update', d: 'retract' }],
+  'canal-json': ['type', { insert: 'add', update: 'update', delete: 'retract', alter: 'skip' }],
+  'maxwell-json': ['type', { insert: 'add', update: 'update', delete: 'retract', 'table-alter': 'skip' }],
+  'changelog-json': ['op', { '+i': 'add', '+u': 'add', '-u': 'retract', '-d': 'retract' }],
+};
+
+/** One row's change, as the objects that the message has for it. */
+interface Pair {
+  before: Json | undefined;
+  after: Json | undefined;
+}
 
 const unmarked = (bytes: Buffer) => bytes.subarray(bytes.toString('hex', 0, 3) === 'efbbbf' ? 3 : 0);
 const isPlaceholder = (value: Json | undefined) => value?.kind === 'string' && PLACEHOLDERS.includes(String(value.bytes));
@@ -44,24 +56,58 @@ function keyImage(marked: Buffer | null, keyColumns: readonly Column[], isRelied
   return isPadded && keyColumns[0].type.kind === 'string' ? reject() : [value];
 }
 
-function open(value: Buffer, { format }: Definition, columns: readonly Column[]) {
-  const root = parseJson(unmarked(value));
-  if (root.kind !== 'object') reject();
-  const isDebezium = format.type === 'debezium-json';
-  const [before, after] = isDebezium ? [fieldOf(root, 'before'), fieldOf(root, 'after')] : [root, root];
-  const [, newRow] = [imageOf(before, columns), imageOf(after, columns)];
-  const isWrapped = root.fields.some(([name]) => name === 'payload') && !newRow.some(Boolean);
-  if (isDebezium) {
-    const op = fieldOf(root, 'op');
-    return { before, after, action: (op?.kind === 'string' && OPS.get(op.text.toLowerCase())) || reject() };
+function pairsOf(root: Json, { type }: Format): Pair[] {
+  const items = (list: Json | undefined) => (list?.kind === 'array' ? list.items : []);
+  if (type === 'debezium-json' || type === 'ogg-json')
+    return [{ before: fieldOf(root, 'before'), after: fieldOf(root, 'after') }];
+  if (type === 'maxwell-json') return [{ before: fieldOf(root, 'old'), after: fieldOf(root, 'data') }];
+  if (type === 'canal-json') {
+    const [olds, news] = [items(fieldOf(root, 'old')), items(fieldOf(root, 'data'))];
+    return (news.length > 0 ? news : [undefined]).map((after, r) => ({ before: olds[r], after }));
   }
-  if (!format.flag) return { before, after, action: isWrapped ? reject() : 'add' };
-  const flag =
-    plainCell(fieldOf(root, format.flag.field) ?? NULL, { kind: 'boolean', nullable: false }, false, {} as Limits) ?? reject();
-  return { before, after, action: (flag === 'true') === (format.flag.trueMeans === 'add') ? 'add' : 'retract' };
+  const row = type === 'json' ? root : fieldOf(root, type === 'tuple-json' ? 'f1' : 'data');
+  return [{ before: row, after: row }];
+}
+
+function flagged(value: Json | undefined, trueMeans: string): string {
+  const flag = plainCell(value ?? NULL, { kind: 'boolean', nullable: false }, false, {} as Limits) ?? reject();
+  return (flag === 'true') === (trueMeans === 'add') ? 'add' : 'retract';
+}
+
+function actionOf(root: Json, { before, after }: Pair, format: Format, isWrapped: boolean): string {
+  if (format.type === 'tuple-json') return flagged(fieldOf(root, 'f0'), format.trueMeans);
+  if (format.type === 'json') {
+    if (format.flag) return flagged(fieldOf(root, format.flag.field), format.flag.trueMeans);
+    if (!format.op) return isWrapped ? reject() : 'add';
+    const op = fieldOf(root, format.op.field);
+    const isNamed = (name: string) =>
+      op?.kind === 'word' ? op.text === name : op?.kind === 'string' && op.text.toLowerCase() === name.toLowerCase();
+    return format.op.add.some(isNamed) ? 'add' : format.op.retract.some(isNamed) ? 'retract' : reject();
+  }
+  const [field, actions] = OPS[format.type];
+  const op = fieldOf(root, field);
+  if (!op && format.type === 'debezium-json' && !isWrapped) {
+    return (
+      { 'null object': 'add', 'object null': 'retract', 'object object': 'update' }[`${before?.kind} ${after?.kind}`] ?? reject()
+    );
+  }
+  return op?.kind === 'string' && Object.hasOwn(actions, op.text.toLowerCase()) ? actions[op.text.toLowerCase()] : reject();
+}
+
+function open(value: Buffer, { format }: Definition, columns: readonly Column[]) {
+  let root = parseJson(unmarked(value));
+  if (format.type === 'tuple-json' && root.kind === 'array' && root.items.length <= 2) {
+    root = { kind: 'object', fields: root.items.map((item, place) => [`f${place}`, item]) };
+  }
+  if (root.kind !== 'object') reject();
+  const pairs = pairsOf(root, format);
+  const hasColumns = [pairs[0].before, pairs[0].after].flatMap((row) => imageOf(row, columns)).some(Boolean);
+  const isWrapped = root.fields.some(([name]) => name === 'payload') && !hasColumns;
+  return { pairs, action: actionOf(root, pairs[0], format, isWrapped) };
 }
 
 function changesOf({ key, value }: Message, definition: Definition, limits: Limits): Change[] {
+  const isOldPartial = ['canal-json', 'maxwell-json'].includes(definition.format.type);
   const { format, changelog } = definition;
   const columns = rowColumns(definition);
   const keyColumns = columns.slice(0, definition.key.length);
@@ -78,11 +124,12 @@ function changesOf({ key, value }: Message, definition: Definition, limits: Limi
     return { row: cells.join('\t'), key: keyText, width: cells.length, weight };
   }
 
-  function wholeRow(object: Json | undefined): Image {
+  function wholeRow(object: Json | undefined, unchanged?: Json): Image {
     if (object?.kind !== 'object') reject();
-    return imageOf(object, columns).map((own, c) =>
-      own || c >= keyColumns.length ? own : keyImage(key, keyColumns, changelog === 'upsert')[c],
-    );
+    const others = imageOf(unchanged, columns);
+    return imageOf(object, columns)
+      .map((own, c) => own ?? others[c])
+      .map((own, c) => (own || c >= keyColumns.length ? own : keyImage(key, keyColumns, changelog === 'upsert')[c]));
   }
 
   function removal(before: Json | undefined): Change {
@@ -91,21 +138,28 @@ function changesOf({ key, value }: Message, definition: Definition, limits: Limi
     return image.some(Boolean) ? change(image, -1) : reject();
   }
 
-  if (!value && changelog === 'upsert') return [removal(undefined)];
-  if (!value) return format.type === 'json' && !format.flag ? reject() : [];
-  const { action, before, after } = open(value, definition, columns);
-  if (action === 'skip') return [];
-  if (action === 'add') return [change(wholeRow(after), 1)];
-  if (changelog === 'retract')
-    return [change(wholeRow(before), -1), ...(action === 'update' ? [change(wholeRow(after), 1)] : [])];
-  if (action === 'retract') return [removal(before)];
+  function changesOfPair(action: string, { before, after }: Pair): Change[] {
+    // A field that is there twice spoils even a row that is not needed.
+    for (const row of [before, after]) imageOf(row, columns);
+    if (action === 'add') return [change(wholeRow(after), 1)];
+    const removed = isOldPartial ? after : before;
+    if (action === 'retract') return [changelog === 'retract' ? change(wholeRow(removed), -1) : removal(removed)];
+    if (changelog === 'retract')
+      return [change(wholeRow(before, isOldPartial ? after : undefined), -1), change(wholeRow(after), 1)];
 
-  const newRow = wholeRow(after);
-  const added = change(newRow, 1);
-  const stated = imageOf(before, keyColumns);
-  const oldKey = stated.map((own, c) => (!own || (isUnset(own) && !columns[c].type.nullable) ? newRow[c] : own));
-  const removed = change(oldKey, -1);
-  return removed.key === added.key ? [added] : [added, removed];
+    const newRow = wholeRow(after);
+    const added = change(newRow, 1);
+    const stated = imageOf(before, keyColumns);
+    const oldKey = stated.map((own, c) => (!own || (isUnset(own) && !columns[c].type.nullable) ? newRow[c] : own));
+    const left = change(oldKey, -1);
+    return left.key === added.key ? [added] : [added, left];
+  }
+
+  if (!value && changelog === 'upsert') return [removal(undefined)];
+  if (!value) return format.type === 'json' && !format.flag && !format.op ? reject() : [];
+  const { action, pairs } = open(value, definition, columns);
+  if (pairs.length > 1) key = null;
+  return action === 'skip' ? [] : pairs.flatMap((pair) => changesOfPair(action, pair));
 }
 
 /** The message's changes, or else the column that it is rejected for, which may be null. */

@@ -6,7 +6,7 @@ export type Json =
   | { kind: 'word'; text: string }
   /** `bytes` lie between the quotes, and have not been checked as UTF-8. */
   | { kind: 'string'; text: string; bytes: Buffer }
-  | { kind: 'array' }
+  | { kind: 'array'; items: Json[] }
   | { kind: 'object'; fields: [name: string, value: Json][] };
 
 export class Rejected extends Error {
@@ -50,10 +50,7 @@ export function parseJson(bytes: Buffer): Json {
     if (opening && depth > MAX_DEPTH) reject();
     if (opening === '{')
       return { kind: 'object', fields: listUpTo(/^}/, () => [string().text, take(/^:/) ? value(depth + 1) : reject()]) };
-    if (opening === '[') {
-      listUpTo(/^]/, () => value(depth + 1));
-      return { kind: 'array' };
-    }
+    if (opening === '[') return { kind: 'array', items: listUpTo(/^]/, () => value(depth + 1)) };
     if (take(/^null/)) return { kind: 'null' };
     const text = take(WORD);
     return text ? { kind: 'word', text } : string();

@@ -42,6 +42,17 @@ describe('a message with a known skeleton', () => {
     expect(scan).toHaveBeenCalledTimes(kinds.length);
   });
 
+  test.each([
+    [{ type: 'canal-json' }, `{"data":[${ROW}],"old":[{"id":1}],"pkNames":["id"],"type":"UPDATE"}`],
+    [{ type: 'tuple-json', trueMeans: 'add' }, `[true,${ROW}]`],
+  ] as const)('does not go to the scanner when its row is in an array, in %j', (format, text) => {
+    const scan = vi.spyOn(Scanner.prototype, 'scan');
+    onTestFinished(() => scan.mockRestore());
+    const [first, second] = decodeAll({ ...ORDERS, format }, pack([message(text), message(text)])).results;
+    expect([second, second.letter]).toEqual([first, undefined]);
+    expect(scan).toHaveBeenCalledTimes(1);
+  });
+
   test('still reports an unknown field that was null before', () => {
     const messages = ['null', 'null', '1'].map((value) => message(`{"id":1,"note":${value}}`));
     expect(decodeAll(define({ id: 'INT' }), pack(messages)).unknownFields).toEqual(['note']);

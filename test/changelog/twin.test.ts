@@ -8,7 +8,7 @@ import { decodePlainly } from './plain-decoder.js';
 import { seed } from './seed.js';
 
 const anyLimits = fc.constantFrom(POSTGRES, CLICKHOUSE, { ...POSTGRES, keyBytes: 20 });
-const anyFiller = fc.constantFrom('', '0"}', '"}}', 'e5}', 'll}', ' ');
+const anyFiller = fc.constantFrom('', '0"}', '"}}', 'e5}', 'll}', '1]', ' ');
 const MESSAGES = { minLength: 1, maxLength: 60, size: 'max' } as const;
 
 /** Holds the decoder to its twin on every case, and returns the share of the messages that were accepted. */
@@ -47,7 +47,7 @@ describe('the decoder agrees with its plain twin', () => {
     const cases = anyDefinition.chain((definition) =>
       fc.tuple(fc.constant(definition), fc.array(messageFor(definition), MESSAGES)),
     );
-    expect(compare(cases, 400)).toBeGreaterThan(0.25);
+    expect(compare(cases, 700)).toBeGreaterThan(0.25);
   });
 
   test('on messages whose key or value is damaged', () => {
@@ -58,6 +58,6 @@ describe('the decoder agrees with its plain twin', () => {
       }));
       return fc.tuple(fc.constant(definition), fc.array(damaged, MESSAGES));
     });
-    expect(compare(cases, 400)).toBeGreaterThan(0.05);
+    expect(compare(cases, 700)).toBeGreaterThan(0.05);
   });
 });

@@ -151,3 +151,11 @@ describe('variables', () => {
     expect(load(`# postgres: \${UNSET}\n${yamlWith({})}`).stores.postgres).toBeUndefined();
   });
 });
+
+test("an op's values are text, however YAML would read them", () => {
+  const format = { type: 'json', op: { field: 'diff', add: [1, 'I'], retract: [-1] } };
+  expect(load(yamlWith({ format })).pipelines[0].definition.format).toEqual({
+    type: 'json',
+    op: { field: 'diff', add: ['1', 'I'], retract: ['-1'] },
+  });
+});

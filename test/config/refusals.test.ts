@@ -10,6 +10,7 @@ import { load, PIPELINE, refusal, save, yamlWith } from './loading.js';
 const kafka = (settings: object = {}) => ({ kafka: { brokers: ['localhost:9092'], ...settings } });
 const into = (settings: object) => ({ into: { ...PIPELINE.into, ...settings } });
 const column = (name: string) => ({ columns: { id: 'INT', [name]: 'INT' } });
+const OP = { field: 'kind', add: ['I', 1], retract: ['D'] };
 const many = Array.from({ length: 33 }, (_, i) => `c${i}`);
 
 test('all problems come at once, each with its line and its path', () => {
@@ -50,10 +51,21 @@ test.each<[object, string]>([
   [{ from: { topic: 't', start: '2025-01-31T08:00:00' } }, 'from.start must be earliest, latest, or a time with its zone'],
   [{ from: { topic: 't', start: '2025-02-30T08:00:00Z' } }, 'from.start must be earliest'],
   [{ format: undefined }, 'format is missing'],
-  [{ format: 'xml' }, 'format must be debezium-json or json'],
-  [{ format: ['json'] }, 'format must be debezium-json, json, or a mapping'],
+  [{ format: 'xml' }, 'format must be debezium-json, canal-json, '],
+  [{ format: ['json'] }, 'format must be a name such as debezium-json, or a mapping'],
   [{ format: 'avro' }, 'format is avro, which is not built yet'],
-  [{ format: { type: 'canal-json' } }, 'format.type is canal-json, which is not built yet'],
+  [{ format: { type: 'action-csv' } }, 'format.type is action-csv, which is not built yet'],
+  [{ format: 'tuple-json' }, 'format must say what true stands for'],
+  [
+    { format: { type: 'json', true_means: 'add' } },
+    'format.true_means is only for tuple-json. For json it belongs under format.flag',
+  ],
+  [{ format: { type: 'ogg-json', op: OP } }, 'format.op is only for json'],
+  [{ format: { type: 'json', op: OP, flag: { field: 'f', true_means: 'add' } } }, 'format has both flag and op'],
+  [{ format: { type: 'json', op: { ...OP, field: 'id' } } }, 'format.op.field is also a column'],
+  [{ format: { type: 'json', op: { ...OP, add: 'I' } } }, 'format.op.add must be a list'],
+  [{ format: { type: 'json', op: { ...OP, add: [] } } }, 'format.op.add is empty'],
+  [{ format: { type: 'json', op: { ...OP, retract: ['i'] } } }, 'format.op.retract has "i", which add has too'],
   [{ format: { type: 'json', flag: { field: 'f' } } }, 'format.flag.true_means is missing'],
   [{ format: { type: 'json', flag: { field: 'id', true_means: 'add' } } }, 'format.flag.field is also a column'],
   [{ format: { type: 'debezium-json', flag: { field: 'f', true_means: 'add' } } }, 'format.flag is only for json'],
