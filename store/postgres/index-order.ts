@@ -19,14 +19,9 @@ function hashRanks({ picks, hashes }: Effect): Float64Array {
 }
 
 /** The whole part of the key's first cell. */
-function numberRanks({
-  changes: {
-    bytes: { u8 },
-    starts,
-    keyEnds,
-  },
-  picks,
-}: Effect): Float64Array {
+function numberRanks({ changes, picks }: Effect): Float64Array {
+  const { starts, keyEnds } = changes;
+  const { u8 } = changes.bytes;
   const ranks = new Float64Array(picks.length);
   for (let p = 0; p < picks.length; p++) {
     const isNegative = u8[starts[picks[p]]] === MINUS;
@@ -40,14 +35,9 @@ function numberRanks({
 }
 
 /** The first bytes in which the keys differ. */
-function textRanks({
-  changes: {
-    bytes: { u8 },
-    starts,
-    keyEnds,
-  },
-  picks,
-}: Effect): Float64Array {
+function textRanks({ changes, picks }: Effect): Float64Array {
+  const { starts, keyEnds } = changes;
+  const { u8 } = changes.bytes;
   const first = starts[picks[0]];
   let shared = keyEnds[picks[0]] - first;
   for (let p = 1; p < picks.length && shared > 0; p++) {
