@@ -92,7 +92,7 @@ export function indexes(count: number): Int32Array {
   return all;
 }
 
-/** Like `filter`, which for a typed array is ten times slower. */
+/** Like `filter`, which is slow on a typed array. */
 export function where(items: Int32Array, fits: (item: number) => boolean): Int32Array {
   const kept = new Int32Array(items.length);
   let count = 0;

@@ -11,6 +11,7 @@ const MINUS = 0x2d;
 const DOT = 0x2e;
 const ZERO = 0x30;
 const BACKSLASH = 0x5c;
+const SMALL_T = 0x74;
 const WORD = 2 ** 32;
 /** Beyond this the double's error could reach the high bits. */
 const MOST_ROUGH = 1e22;
@@ -18,6 +19,9 @@ const POWERS_OF_TEN = Int32Array.from({ length: 10 }, (_, n) => 10 ** n);
 /** From 0000-03-01, where the count of days starts so that a leap day ends its year, to 1970-01-01. */
 const EPOCH_DAY = 719_468;
 const UNESCAPED = Uint8Array.from({ length: 128 }, (_, letter) => ({ 0x74: 9, 0x6e: 10, 0x72: 13, 0x30: 0 })[letter] ?? letter);
+
+/** A BOOLEAN as 1 or 0. */
+export const bitOf = (from: Buffer, start: number): number => (from[start] === SMALL_T ? 1 : 0);
 
 const highBits = (rough: number, low: number): number => Math.round((rough - (low >>> 0)) / WORD);
 

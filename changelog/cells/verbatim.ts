@@ -4,7 +4,17 @@
  */
 import type { ColumnType } from '../column-type.js';
 import { mayBePlaceholder } from '../formats/placeholders.js';
-import { NULL, skipPlain, VERBATIM, VERBATIM_TIME, VERBATIM_WIDE, type Tokens } from '../json/tokens.js';
+import {
+  NULL,
+  NULL_WORD,
+  skipPlain,
+  TRUE_WORD,
+  VERBATIM,
+  VERBATIM_TIME,
+  VERBATIM_WIDE,
+  wordOf,
+  type Tokens,
+} from '../json/tokens.js';
 import type { Limits } from '../pipeline.js';
 import { exactRange } from './exact.js';
 import { DATE_LENGTH, DAYS_IN_MONTH, SECOND_LENGTH, timeRange } from './time.js';
@@ -15,9 +25,7 @@ const DOT = 0x2e;
 const ZERO = 0x30;
 const CAPITAL_Z = 0x5a;
 const SMALL_E = 0x65;
-const NULL_WORD = 0x6c6c756e;
-const TRUE_WORD = 0x65757274;
-const FALS_WORD = 0x736c6166;
+const FALS_WORD = wordOf('fals');
 
 const TEXT = 0;
 const EXACT = 1;

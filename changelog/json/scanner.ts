@@ -7,13 +7,16 @@ import {
   ESCAPED,
   FALSE,
   NULL,
+  NULL_WORD,
   NUMBER,
   OBJECT,
   PLAIN,
   TRUE,
+  TRUE_WORD,
   WIDE,
   skipPlain,
   tokenText,
+  wordOf,
   type Tokens,
 } from './tokens.js';
 
@@ -31,9 +34,6 @@ const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 const END = -1;
 
-const wordOf = (text: string): number => Buffer.from(text).readInt32LE();
-const NULL_WORD = wordOf('null');
-const TRUE_WORD = wordOf('true');
 const ALSE_WORD = wordOf('alse');
 
 const MAX_DEPTH = 200;

@@ -18,6 +18,11 @@ export const VERBATIM_TIME = 11;
 /** The same for text that is not all ASCII. */
 export const VERBATIM_WIDE = 12;
 
+/** Four letters, as one read of their bytes gives them. */
+export const wordOf = (text: string): number => Buffer.from(text).readInt32LE();
+export const NULL_WORD = wordOf('null');
+export const TRUE_WORD = wordOf('true');
+
 /** The values that a scan found, each in the slot that its field was given. */
 export class Tokens {
   readonly kinds: Uint8Array;

@@ -3,13 +3,12 @@
  * it straight into memory, and knows from the counts when it has been cut short.
  */
 import { Bytes, readHex } from '../../changelog/bytes.js';
-import { copyText, epochDays, textLength, writeScaled, writeTicks } from '../../changelog/cells/binary.js';
+import { bitOf, copyText, epochDays, textLength, writeScaled, writeTicks } from '../../changelog/cells/binary.js';
 import { IS_NULL, type Cells } from '../../changelog/cells/split.js';
 import type { ColumnType } from '../../changelog/column-type.js';
 import { declaredType } from './columns.js';
 
 const MOST_VARINT_BYTES = 5;
-const SMALL_T = 0x74;
 const scratch = new DataView(new ArrayBuffer(8));
 
 function writeVarint(to: Buffer, at: number, value: number): number {
@@ -56,7 +55,7 @@ function writeDates({ bytes: { u8 }, starts }: Cells, to: DataView, at: number):
 }
 
 function writeBooleans({ bytes: { u8 }, starts }: Cells, to: Buffer, at: number): void {
-  for (let p = 0; p < starts.length; p++) if (starts[p] !== IS_NULL && u8[starts[p]] === SMALL_T) to[at + p] = 1;
+  for (let p = 0; p < starts.length; p++) if (starts[p] !== IS_NULL) to[at + p] = bitOf(u8, starts[p]);
 }
 
 /** Builds one block after another in the same memory. */

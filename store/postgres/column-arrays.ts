@@ -1,6 +1,6 @@
 /** Rows as one binary array for each column. Parsing the same values from text would take Postgres a fifth longer. */
 import { readHex, type Bytes } from '../../changelog/bytes.js';
-import { copyText, epochDays, textLength, writeScaled, writeTicks } from '../../changelog/cells/binary.js';
+import { bitOf, copyText, epochDays, textLength, writeScaled, writeTicks } from '../../changelog/cells/binary.js';
 import { IS_NULL, splitColumns, type Cells } from '../../changelog/cells/split.js';
 import type { Rows } from '../../changelog/changes.js';
 import type { ColumnType } from '../../changelog/column-type.js';
@@ -10,7 +10,6 @@ import { declaredType, POSTGRES_LIMITS } from './columns.js';
 
 const MINUS = 0x2d;
 const DOT = 0x2e;
-const SMALL_T = 0x74;
 /** Postgres counts from 2000-01-01. */
 const FIRST_DAY = 10_957;
 const NUMERIC_HEADER_BYTES = 8;
@@ -49,7 +48,7 @@ const writeTime: ValueWriter = ({ u8 }, start, end, { view }, at) => {
 
 const WRITERS = {
   text: (from, start, end, to, at) => copyText(from, start, end, textLength(from, start, end), to, at),
-  bool: ({ u8 }, start, _, { view }, at) => (view.setInt8(at, Number(u8[start] === SMALL_T)), at + 1),
+  bool: ({ u8 }, start, _, { view }, at) => (view.setInt8(at, bitOf(u8, start)), at + 1),
   int4: ({ u8 }, start, end, { view }, at) => (writeScaled(u8, start, end, 0, view, at, 4, false), at + 4),
   int8: ({ u8 }, start, end, { view }, at) => (writeScaled(u8, start, end, 0, view, at, 8, false), at + 8),
   float8: ({ u8 }, start, _, { view }, at) => {

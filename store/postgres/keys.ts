@@ -1,20 +1,20 @@
 /** What statements that find rows by key have in common. The table is `t`, and the batch's values are `v`. */
-import type { Changes } from '../../changelog/changes.js';
+import { IS_NULL, splitColumns } from '../../changelog/cells/split.js';
+import { valuesAt, type Changes } from '../../changelog/changes.js';
 import type { Column } from '../../changelog/pipeline.js';
 import { Outage } from '../../runtime/faults.js';
 import { showAddress, type Address } from '../table.js';
 import { unnested } from './column-arrays.js';
 import { identifier } from './quote.js';
 
-const TAB = 0x09;
-
-function nullMask({ bytes: { u8 }, starts, keyEnds }: Changes, i: number): number {
-  let mask = 0;
-  for (let at = starts[i], c = 0; at < keyEnds[i]; at++, c++) {
-    if (u8[at] === 0x5c && u8[at + 1] === 0x4e) mask |= 1 << c;
-    while (at < keyEnds[i] && u8[at] !== TAB) at++;
+function nullMasks(changes: Changes, picks: Int32Array, keyWidth: number): Int32Array {
+  const masks = new Int32Array(picks.length);
+  const nextColumn = splitColumns(changes, picks);
+  for (let c = 0; c < keyWidth; c++) {
+    const { starts } = nextColumn();
+    for (let p = 0; p < picks.length; p++) if (starts[p] === IS_NULL) masks[p] |= 1 << c;
   }
-  return mask;
+  return masks;
 }
 
 /**
@@ -25,13 +25,14 @@ export function byNullMask(
   changes: Changes,
   key: readonly Column[],
   items: Int32Array,
-  rowOf = (i: number) => i,
+  rowOf?: Int32Array,
 ): [number, Int32Array][] {
   if (items.length === 0) return [];
   if (!key.some(({ type }) => type.nullable)) return [[0, items]];
   const groups = new Map<number, number[]>();
-  for (const item of items) {
-    const mask = nullMask(changes, rowOf(item));
+  const masks = nullMasks(changes, rowOf ? valuesAt(rowOf, items) : items, key.length);
+  for (let p = 0; p < items.length; p++) {
+    const [item, mask] = [items[p], masks[p]];
     const group = groups.get(mask);
     if (group) group.push(item);
     else groups.set(mask, [item]);

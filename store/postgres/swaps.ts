@@ -82,7 +82,7 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
         { text: insert, fits: (k: number) => retracted[k] === NO_ROW, values: (group: Int32Array) => arrays(added, group) },
       ];
       const statements = kinds.flatMap(({ text, fits, values }) =>
-        byNullMask(changes, key, where(keys, fits), (k) => rowOfKey[k]).map(([mask, group]) => ({
+        byNullMask(changes, key, where(keys, fits), rowOfKey).map(([mask, group]) => ({
           text: text(mask),
           count: group.length,
           arrays: [intArray(group), ...values(group)],
