@@ -146,7 +146,7 @@ export function createFolder(entry: Entry, source: Source, log: Log): Folder {
         const next = revisions.at(r + 1);
         const endOf = (partition: number): number =>
           Math.min(to.get(partition)?.offset ?? 0, next ? (next.began[partition] ?? 0) : Infinity);
-        const decode = createDecoder(definition, limitsOf(definition.into), () => undefined);
+        const decode = createDecoder(definition, limitsOf(definition.into));
         await readUpTo(transact, endOf, decode, compaction !== undefined);
       }
 

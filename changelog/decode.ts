@@ -1,10 +1,14 @@
+import { avroFormat } from './avro/avro-format.js';
 import { BadRecord } from './bad-record.js';
 import { Bytes } from './bytes.js';
 import type { Changes } from './changes.js';
 import type { KeyPattern } from './formats/images.js';
 import { JsonFormat } from './formats/json-format.js';
+import type { MessageFormat, Observer, Surprise } from './formats/message-format.js';
 import type { Messages } from './messages.js';
 import type { Definition, Input, Limits } from './pipeline.js';
+import { streamsFormat } from './streams/streams-format.js';
+import { textFormat } from './text/text-format.js';
 
 /** A rejected message, with all that is needed to find it and to try it again. */
 export interface DeadLetter {
@@ -23,8 +27,20 @@ export function placeOf({ partition, offset }: Pick<DeadLetter, 'partition' | 'o
   return input === 'file' || partition < 0 ? `line ${offset}` : `partition ${partition}, offset ${offset}`;
 }
 
-/** Appends the changes of message `i`: all of them, or else none, and then it returns the dead letter. */
-export type Decode = (messages: Messages, i: number, into: Changes) => DeadLetter | undefined;
+/** A message that cannot be applied as it stands, with the dead letter that it becomes unless its surprise is dealt with. */
+export interface Remark extends DeadLetter {
+  readonly surprise?: Surprise;
+}
+
+/** Appends the changes of message `i`: all of them, or else none, and then it returns a dead letter with no surprise. */
+export type Decode = (messages: Messages, i: number, into: Changes) => Remark | undefined;
+
+const SURPRISES: Record<Surprise, string> = {
+  truncate: 'is a truncate',
+  partial:
+    'has a placeholder for a value that did not change, and no row is stored for its key. ' +
+    'Set REPLICA IDENTITY FULL on the source table, or take a new snapshot of it',
+};
 
 /** Far more than any column's name, and little enough for an index. */
 const MAX_NAME_LENGTH = 300;
@@ -52,9 +68,28 @@ function deadLetter(messages: Messages, i: number, fault: BadRecord, keyPatterns
   };
 }
 
-/** `onUnknownField` hears of each field of a row that has a value but no column. */
-export function createDecoder(definition: Definition, limits: Limits, onUnknownField: (name: string) => void): Decode {
-  const format = new JsonFormat(definition, limits, (name) => onUnknownField(storableName(name)));
+function formatOf(definition: Definition, limits: Limits, observer: Observer): MessageFormat {
+  const { format } = definition;
+  switch (format.type) {
+    case 'flink-print':
+    case 'action-csv':
+    case 'change-csv':
+      return textFormat(format, definition, limits, observer);
+    case 'kafka-streams':
+      return streamsFormat(format, definition, limits, observer);
+    case 'avro':
+    case 'debezium-avro':
+      return avroFormat(format, definition, limits, observer);
+    default:
+      return new JsonFormat(format, definition, limits, observer);
+  }
+}
+
+export function createDecoder(definition: Definition, limits: Limits, observer?: Observer): Decode {
+  const format = formatOf(definition, limits, {
+    onUnknownField: (name) => observer?.onUnknownField(storableName(name)),
+    onOtherTable: (name) => observer?.onOtherTable?.(storableName(name)),
+  });
   let bytes = Bytes.ofSize(0);
   return (messages, i, into) => {
     const unreadable = messages.unreadable?.get(i);
@@ -62,8 +97,9 @@ export function createDecoder(definition: Definition, limits: Limits, onUnknownF
     if (bytes.u8 !== messages.bytes) bytes = new Bytes(messages.bytes);
     const { count } = into;
     try {
-      format.decode(bytes, messages.spans, i * 4, into);
-      return undefined;
+      const surprise = format.decode(bytes, messages, i, into);
+      if (!surprise) return undefined;
+      return { ...deadLetter(messages, i, new BadRecord(SURPRISES[surprise]), format.keyPatterns(bytes)), surprise };
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error;
       into.count = count;

@@ -1,4 +1,6 @@
 import type { ColumnType } from './column-type.js';
+import type { Format } from './format.js';
+import type { Reading } from './reading/reading.js';
 
 export type Engine = 'postgres' | 'clickhouse';
 export type Mode = 'sign' | 'upsert';
@@ -7,18 +9,8 @@ export type ChangelogKind = 'retract' | 'upsert';
 export interface Column {
   readonly name: string;
   readonly type: ColumnType;
+  readonly read?: Reading;
 }
-
-export type Meaning = 'add' | 'retract';
-
-export type Format =
-  | { readonly type: 'debezium-json' | 'canal-json' | 'maxwell-json' | 'ogg-json' | 'changelog-json' }
-  | { readonly type: 'tuple-json'; readonly trueMeans: Meaning }
-  | {
-      readonly type: 'json';
-      readonly flag?: { readonly field: string; readonly trueMeans: Meaning };
-      readonly op?: { readonly field: string } & Readonly<Record<Meaning, readonly string[]>>;
-    };
 
 /** Where a new pipeline begins in a topic. A number is a record time in epoch milliseconds. */
 export type Start = 'earliest' | 'latest' | number;
@@ -32,6 +24,19 @@ export interface Target {
   /** As the user wrote it: `table`, or `schema.table`. */
   readonly table: string;
   readonly mode: Mode;
+  /** The table is the user's, and is never created, altered or dropped. */
+  readonly isUsers?: true;
+  /** Pairs of a column's name, or an internal one, and its name in the table. */
+  readonly rename?: readonly (readonly [from: string, to: string])[];
+  /** The sorting key's parts and the partition key, in SQL over the table's columns. */
+  readonly orderBy?: readonly string[];
+  readonly partitionBy?: string;
+}
+
+/** The user removes the rows whose time in `column` is further back than `keepMs`. */
+export interface Retention {
+  readonly column: string;
+  readonly keepMs: number;
 }
 
 /** What an engine can store. A value outside these limits is a bad record. */
@@ -73,6 +78,10 @@ export interface Pipeline {
   readonly definition: Definition;
   readonly onBadRecord: 'dead_letter' | 'stop';
   readonly onNewColumn: 'ignore' | 'stop';
+  readonly onTruncate: 'stop' | 'apply';
+  readonly retention?: Retention;
+  /** Where a setting is written, as "trueup.yaml:9". The path starts at the pipeline. */
+  whereIs(...path: string[]): string;
   readonly batch: { readonly records?: number; readonly intervalMs?: number };
   readonly auditSource?: AuditSource;
 }

@@ -16,6 +16,8 @@ import type { ColumnType } from './column-type.js';
 import type { Column } from './pipeline.js';
 
 export const NULL_CELL = '\\N';
+/** Stands for the key's stored value of this column. It is replaced before a row is netted. */
+export const UNSENT_CELL = '\\U';
 export const NULL_PAIR = Buffer.from(NULL_CELL).readUInt16LE();
 
 export type Value = string | number | boolean | null;

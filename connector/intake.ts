@@ -49,7 +49,7 @@ export function createIntake({ name, from, onBadRecord, onNewColumn }: Pipeline,
 
   return {
     newDecoder() {
-      const decode = createDecoder(definition, limitsOf(definition.into), onUnknownField);
+      const decode = createDecoder(definition, limitsOf(definition.into), { onUnknownField });
       return onBadRecord === 'stop' ? orStop(decode) : decode;
     },
     unsavedFields: () => [...unsaved],

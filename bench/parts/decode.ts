@@ -58,7 +58,7 @@ async function decodeAndNet(dist: string, workload: Workload): Promise<Reader> {
     columns: workload.columns.map(({ name, type }) => ({ name, type: parseType(type) })),
     into: { engine: 'clickhouse', table: workload.name, mode: 'sign' },
   };
-  const decodeOne = createDecoder(definition, CLICKHOUSE_LIMITS, () => {});
+  const decodeOne = createDecoder(definition, CLICKHOUSE_LIMITS);
   const changes = new Changes();
   return (messages) => {
     changes.count = 0;

@@ -1,4 +1,4 @@
-import type { Format, Meaning } from '../pipeline.js';
+import type { JsonFormatOptions, Meaning } from '../format.js';
 
 /** What a message does. An update retracts its old row and adds its new one. */
 export type Action = Meaning | 'update' | 'skip' | { readonly refused: string };
@@ -44,7 +44,7 @@ function flag(field: string, trueMeans: Meaning): Envelope['flag'] {
   return { field, ifTrue: trueMeans, ifFalse: trueMeans === 'add' ? 'retract' : 'add' };
 }
 
-const FIXED: Record<Exclude<Format['type'], 'json' | 'tuple-json'>, Envelope> = {
+const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, Envelope> = {
   'debezium-json': {
     images: { before: 'before', after: 'after' },
     op: op('op', { add: ['c', 'r'], update: ['u'], retract: ['d'], skip: ['m'], truncate: ['t'] }),
@@ -87,7 +87,7 @@ const FIXED: Record<Exclude<Format['type'], 'json' | 'tuple-json'>, Envelope> = 
   'changelog-json': { images: { after: 'data' }, op: op('op', { add: ['+I', '+U'], retract: ['-U', '-D'] }) },
 };
 
-export function envelopeOf(format: Format): Envelope {
+export function envelopeOf(format: JsonFormatOptions): Envelope {
   if (format.type === 'tuple-json') return { images: { after: 'f1' }, flag: flag('f0', format.trueMeans), places: ['f0', 'f1'] };
   if (format.type !== 'json') return FIXED[format.type];
   if (format.op) return { op: op(format.op.field, format.op) };

@@ -1,10 +1,11 @@
 import { BadRecord } from '../bad-record.js';
 import { Bytes, copyAscii, copyBytes } from '../bytes.js';
-import { MAX_CELL_GROWTH, cellFor, type Cell } from '../cells/cell.js';
+import { MAX_CELL_GROWTH, type Cell } from '../cells/cell.js';
 import { DATE_LENGTH } from '../cells/time.js';
 import type { Changes } from '../changes.js';
 import { ARRAY, ESCAPED, NULL, OBJECT, VERBATIM, VERBATIM_TIME, type Tokens } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
+import { columnCell } from '../reading/column-cell.js';
 import { NULL_CELL, NULL_PAIR } from '../row.js';
 import { isPlaceholder } from './placeholders.js';
 
@@ -24,7 +25,7 @@ export class ImageWriter {
     private readonly keyWidth: number,
     private readonly limits: Limits,
   ) {
-    this.cells = columns.map(({ type }, c) => cellFor(type, c < keyWidth, limits));
+    this.cells = columns.map((column, c) => columnCell(column, c < keyWidth, limits));
   }
 
   /** Appends the image's first `width` columns. `size` is at least the length of their values. */

@@ -1,11 +1,14 @@
 import { BadRecord } from '../bad-record.js';
 import type { Bytes } from '../bytes.js';
 import type { Changes } from '../changes.js';
+import type { JsonFormatOptions } from '../format.js';
 import { ABSENT, NULL } from '../json/tokens.js';
+import type { Messages } from '../messages.js';
 import { rowColumns, type Column, type Definition, type Limits } from '../pipeline.js';
 import { envelopeOf, type Action } from './envelopes.js';
 import { ImageWriter, type KeyPattern } from './images.js';
 import { JsonMessage } from './json-message.js';
+import type { MessageFormat, Observer, Surprise } from './message-format.js';
 
 function unlessBad(work: () => void): void {
   try {
@@ -16,7 +19,7 @@ function unlessBad(work: () => void): void {
 }
 
 /** Turns the messages of any JSON envelope into changes, by the meaning that the changelog's kind gives them. */
-export class JsonFormat {
+export class JsonFormat implements MessageFormat {
   private readonly columns: Column[];
   private readonly keyWidth: number;
   private readonly isUpsert: boolean;
@@ -34,19 +37,19 @@ export class JsonFormat {
   private isScanned = false;
   private hasSeveralRows = false;
 
-  constructor(definition: Definition, limits: Limits, onUnknownField: (name: string) => void) {
-    const envelope = envelopeOf(definition.format);
+  constructor(format: JsonFormatOptions, definition: Definition, limits: Limits, observer: Observer) {
+    const envelope = envelopeOf(format);
     this.columns = rowColumns(definition);
     this.keyWidth = definition.key.length;
     this.isUpsert = definition.changelog === 'upsert';
     this.announcesRemovals = Boolean(envelope.op ?? envelope.flag);
-    this.message = new JsonMessage(envelope, this.columns, this.keyWidth, limits, onUnknownField);
+    this.message = new JsonMessage(envelope, this.columns, this.keyWidth, limits, (name) => observer.onUnknownField(name));
     this.removed = envelope.images?.changed === undefined ? this.message.before : this.message.after;
     this.images = new ImageWriter(this.message.tokens, this.columns, this.keyWidth, limits);
   }
 
-  /** Appends the changes of the message whose four spans start at `at`. After a BadRecord, some may have been appended. */
-  decode(bytes: Bytes, spans: Int32Array, at: number, into: Changes): void {
+  decode(bytes: Bytes, { spans }: Messages, i: number, into: Changes): Surprise | void {
+    const at = i * 4;
     const { message } = this;
     const start = (this.start = spans[at + 2]);
     const end = (this.end = spans[at + 3]);

@@ -1,4 +1,5 @@
 import { dirname, join, resolve } from 'node:path';
+import { isAvro } from '../../changelog/format.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import type { KafkaSettings } from '../../source/kafka/settings.js';
 import type { StoreSettings } from '../../store/stores.js';
@@ -10,7 +11,7 @@ import { pipelineOf } from './pipeline.js';
 import { refusalOf, type Report } from './problems.js';
 import { CONFIGURATION, KAFKA, PIPELINE } from './schema.js';
 import { parseFile } from './syntax.js';
-import { readTree } from './tree.js';
+import { readTree, type Tree } from './tree.js';
 
 export interface Config {
   /** An absolute path. */
@@ -20,18 +21,25 @@ export interface Config {
   pipelines: Pipeline[];
 }
 
+type Written = Partial<Record<'kafka' | 'schema_registry' | 'pipelines', unknown>>;
+
 /** Takes each pipeline on its own, so that a fault in one does not hide the problems of the others. */
-function readPipelines(written: unknown, hasKafka: boolean, folder: string, report: Report): Pipeline[] {
-  if (!(written instanceof Map)) return [];
-  const pipelines = [...(written as Map<string, unknown>)].flatMap(([name, value]) => {
+function readPipelines(written: Written, file: string, { report, lineOf }: Tree): Pipeline[] {
+  if (!(written.pipelines instanceof Map)) return [];
+  const pipelines = [...(written.pipelines as Map<string, unknown>)].flatMap(([name, value]) => {
     const reportOwn: Report = (path, predicate) => report(['pipelines', name, ...path], predicate);
     const problem = judgePipelineName(name);
     if (problem) reportOwn([], problem);
     const { data } = PIPELINE.safeParse(value);
-    if (data?.from.topic !== undefined && !hasKafka) {
+    if (!data) return [];
+    if (data.from.topic !== undefined && written.kafka === undefined) {
       reportOwn(['from', 'topic'], 'needs Kafka. Add kafka: { brokers: [HOST:PORT] } at the top of the file');
     }
-    return data ? [pipelineOf(name, data, folder, reportOwn)] : [];
+    const pipeline = pipelineOf(name, data, dirname(resolve(file)), reportOwn);
+    if (isAvro(pipeline.definition.format) && written.schema_registry === undefined) {
+      reportOwn(['format'], 'needs a schema registry. Add schema_registry: { url: URL } at the top of the file');
+    }
+    return [{ ...pipeline, whereIs: (...path: string[]) => `${file}:${lineOf(['pipelines', name, ...path])}` }];
   });
   checkClashes(pipelines, report);
   return pipelines;
@@ -40,12 +48,13 @@ function readPipelines(written: unknown, hasKafka: boolean, folder: string, repo
 /** Throws a Refusal that lists every problem with its line. It connects to nothing, and opens no input. */
 export function loadConfig(file: string, env: NodeJS.ProcessEnv): Config {
   const folder = dirname(resolve(file));
-  const { value, problems, report } = readTree(parseFile(file), CONFIGURATION, env);
+  const tree = readTree(parseFile(file), CONFIGURATION, env);
+  const { value, problems, report } = tree;
   const { data, error } = CONFIGURATION.safeParse(value, { reportInput: true });
   reportIssues(error?.issues ?? [], report);
 
-  const written: { kafka?: unknown; pipelines?: unknown } = value ?? {};
-  const pipelines = readPipelines(written.pipelines, written.kafka !== undefined, folder, report);
+  const written: Written = value ?? {};
+  const pipelines = readPipelines(written, file, tree);
   const kafka = KAFKA.safeParse(written.kafka).data;
   const tls = kafka && readTls(kafka, folder, report);
   if (!data || problems.length > 0) throw refusalOf(file, problems);

@@ -1,13 +1,11 @@
 /** From a pipeline's settings to a Pipeline, with the checks that span several settings. */
 import { resolve } from 'node:path';
-import type { z } from 'zod';
-import { defaultMode, type AuditSource, type Input, type Pipeline, type Target } from '../../changelog/pipeline.js';
+import type { AuditSource, Input, Pipeline } from '../../changelog/pipeline.js';
 import { formatOf } from './format.js';
-import { judgeColumnName, judgeTableName } from './names.js';
+import { retentionOf, targetOf } from './into.js';
 import { nearest, type Report } from './problems.js';
-import type { PIPELINE } from './schema.js';
-
-type Settings = z.output<typeof PIPELINE>;
+import { columnsOf } from './read.js';
+import type { PipelineSettings as Settings } from './schema.js';
 
 // The most columns that a Postgres index may have.
 const MAX_KEY_COLUMNS = 32;
@@ -18,17 +16,6 @@ function inputOf({ from: { topic, start, file, kcat } }: Settings, folder: strin
   if (topic !== undefined) return { kind: 'topic', topic, ...(start !== undefined && { start }) };
   if (start !== undefined) report(['from', 'start'], 'is only for a topic. Remove it: a file is read from its beginning');
   return { kind: kcat === undefined ? 'file' : 'kcat', path: resolve(folder, file ?? kcat ?? '') };
-}
-
-function checkColumns({ columns, into }: Settings, report: Report): void {
-  for (const name of columns.keys()) {
-    const problem = judgeColumnName(name, into.engine);
-    if (problem) report(['columns', name], problem);
-    const whole = /^(.*)\.(null|size)$/s.exec(name)?.[1];
-    if (into.engine === 'clickhouse' && whole !== undefined && columns.has(whole)) {
-      report(['columns', name], `is ClickHouse's name for a part of the column ${whole}. Rename the field in the job`);
-    }
-  }
 }
 
 function checkKey({ key, columns, changelog }: Settings, report: Report): void {
@@ -44,19 +31,6 @@ function checkKey({ key, columns, changelog }: Settings, report: Report): void {
   });
 }
 
-function targetOf({ into, changelog, key }: Settings, report: Report): Target {
-  const problem = judgeTableName(into.table);
-  if (problem) report(['into', 'table'], problem);
-  const usual = defaultMode(into.engine, changelog, key.length > 0);
-  const { engine, table, mode = usual } = into;
-  if (mode === 'upsert' && changelog === 'retract' && key.length === 0) {
-    report(['into', 'mode'], 'is upsert, which needs a key. Set key, or remove mode');
-  } else if (mode !== usual && !(engine === 'postgres' && changelog === 'retract')) {
-    report(['into', 'mode'], `is ${mode}, which is not built yet for changelog: ${changelog} on ${engine}. Use ${usual}`);
-  }
-  return { engine, table, mode };
-}
-
 function auditSourceOf({ audit }: Settings, report: Report): AuditSource | undefined {
   if (!audit?.source) return undefined;
   const { postgres, clickhouse, query } = audit.source;
@@ -67,12 +41,12 @@ function auditSourceOf({ audit }: Settings, report: Report): AuditSource | undef
 }
 
 /** `report` takes paths from the pipeline down. Once it has been called, the result is not fit to run. */
-export function pipelineOf(name: string, settings: Settings, folder: string, report: Report): Pipeline {
-  checkColumns(settings, report);
+export function pipelineOf(name: string, settings: Settings, folder: string, report: Report): Omit<Pipeline, 'whereIs'> {
   checkKey(settings, report);
   const { records, interval } = settings.batch;
   const from = inputOf(settings, folder, report);
   const auditSource = auditSourceOf(settings, report);
+  const retention = retentionOf(settings, report);
   return {
     name,
     from,
@@ -81,11 +55,13 @@ export function pipelineOf(name: string, settings: Settings, folder: string, rep
       format: formatOf(settings, report),
       changelog: settings.changelog,
       key: settings.key,
-      columns: [...settings.columns].map(([column, type]) => ({ name: column, type })),
+      columns: columnsOf(settings, report),
       into: targetOf(settings, report),
     },
     onBadRecord: settings.on_bad_record,
     onNewColumn: settings.on_new_column,
+    onTruncate: settings.on_truncate,
+    ...(retention && { retention }),
     batch: { ...(records !== undefined && { records }), ...(interval !== undefined && { intervalMs: interval }) },
     ...(auditSource && { auditSource }),
   };

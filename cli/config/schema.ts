@@ -1,12 +1,16 @@
 /** Every setting's type, default and help. */
 import { z } from 'zod';
+import { CDC_TYPES, SERDES } from '../../changelog/format.js';
+import { ENCODINGS, FITS } from '../../changelog/reading/reading.js';
 import {
   brokers,
   clickhouseUrl,
   columnType,
   count,
   duration,
+  httpUrl,
   oneOf,
+  span,
   postgresUrl,
   start,
   text,
@@ -25,23 +29,20 @@ function named<Entry extends z.ZodType>(entry: Entry, what: string): z.ZodMap<z.
 
 /** Settings of the design that are refused for now. `*` stands for a name. */
 export const NOT_BUILT: readonly string[] = [
-  'schema_registry',
   'redis',
   'http',
   ...[
-    ...['window', 'sum', 'read', 'on_truncate'],
-    ...['table', 'weight', 'retract_means', 'key', 'value', 'windowed'].map((name) => `format.${name}`),
-    ...['create', 'rename', 'order_by', 'partition_by', 'retention'].map((name) => `into.${name}`),
+    ...['sum', 'window.lateness', 'window.merging'],
     ...['every', 'cron', 'scope', 'tolerance', 'late', 'patience', 'max_unsettled', 'source.events'].map(
       (name) => `audit.${name}`,
     ),
   ].map((name) => `pipelines.*.${name}`),
 ];
 
-const formatName = oneOf(
-  ['debezium-json', 'canal-json', 'maxwell-json', 'ogg-json', 'changelog-json', 'tuple-json', 'json'],
-  ['flink-print', 'action-csv', 'change-csv', 'kafka-streams', 'avro', 'debezium-avro'],
-);
+const formatName = oneOf([
+  ...CDC_TYPES,
+  ...(['tuple-json', 'json', 'flink-print', 'action-csv', 'change-csv', 'kafka-streams', 'avro', 'debezium-avro'] as const),
+]);
 
 const trueMeans = oneOf(['add', 'retract']);
 
@@ -60,9 +61,52 @@ const op = section({
 
 const format = section({
   type: formatName.describe('How a message is written, such as debezium-json or json'),
-  flag: flag.optional().describe('For json: the boolean field that marks retractions'),
-  op: op.optional().describe('For json: the field whose value marks retractions'),
+  table: text.optional().describe('For the formats of change data capture: the one source table to keep'),
+  flag: flag.optional().describe('For json and avro: the boolean field that marks retractions'),
+  op: op.optional().describe('For json and avro: the field whose value marks retractions'),
+  weight: section({ field: text.describe('The field with the number of copies to add, or below zero to retract') })
+    .optional()
+    .describe('For json and avro: the field that holds a signed count'),
   true_means: trueMeans.optional().describe('For tuple-json: what true stands for, add or retract'),
+  retract_means: oneOf(['update', 'remove'])
+    .optional()
+    .describe('For change-csv: whether RETRACT sets the new value, or removes the key'),
+  key: oneOf([...SERDES])
+    .optional()
+    .describe("For kafka-streams: the key's serde, such as string"),
+  value: oneOf([...SERDES])
+    .optional()
+    .describe("For kafka-streams: the value's serde, such as long"),
+  windowed: oneOf(['time', 'session']).optional().describe('For kafka-streams: the kind of window that follows the key'),
+});
+
+const window = section({
+  start: text.describe("The column with the window's start"),
+  end: text.optional().describe("The column with the window's end"),
+  size: span.optional().describe("The window's length, such as 5m"),
+});
+
+const fit = oneOf([...FITS]);
+
+const reading = section({
+  as: oneOf([...ENCODINGS])
+    .optional()
+    .describe('How the value is written, such as epoch-millis'),
+  scale: z
+    .int('must be a whole number')
+    .min(0)
+    .max(1000, 'must be at most 1000')
+    .optional()
+    .describe("The scale of a base64-decimal, if it is not the column's"),
+  path: z
+    .union([text, z.array(text).min(1)], 'must be fields with dots between them, such as address.city, or a list of fields')
+    .optional()
+    .describe('The fields that lead from the row to the value, such as address.city'),
+  zone: text.optional().describe('The zone of a TIMESTAMP_LTZ that is written with none, such as Europe/Berlin'),
+  fit: z
+    .union([fit, z.array(fit)], `must be ${FITS.join(', ')}, or a list of them`)
+    .optional()
+    .describe('Leave to alter a value that does not fit: round, clamp or strip-nul'),
 });
 
 const from = section({
@@ -76,6 +120,21 @@ const into = section({
   engine: oneOf(['postgres', 'clickhouse']).describe('The database that holds the table: postgres or clickhouse'),
   table: text.describe('The name of the table, as table or schema.table'),
   mode: oneOf(['sign', 'upsert']).optional().describe('Whether the table holds signed counts, or one row for each key'),
+  create: yesOrNo.default(true).describe('Whether trueup may create, alter and drop the table'),
+  rename: named(text, 'names')
+    .optional()
+    .describe("The table's name for a column, or for _sign, _row_hash, _version or _deleted"),
+  order_by: z
+    .union([text, z.array(text).min(1)], 'must be a list of columns, such as [day, id]')
+    .optional()
+    .describe("For ClickHouse: the table's sorting key"),
+  partition_by: text.optional().describe("For ClickHouse: the table's partition key, such as toYYYYMM(day)"),
+  retention: section({
+    column: text.describe('The date or time by which old rows are removed'),
+    keep: span.describe('How long rows are kept, such as 90d'),
+  })
+    .optional()
+    .describe('Which rows your own TTL or job removes, so that an audit does not miss them'),
 });
 
 const batch = section({
@@ -99,14 +158,22 @@ export const PIPELINE = section({
   ),
   key: z.array(text, 'must be a list of column names, such as [id]').default([]).describe('The columns that identify a row'),
   columns: named(columnType, 'types').describe('The name and Flink SQL type of each column, such as id: BIGINT NOT NULL'),
+  read: named(reading, 'settings')
+    .optional()
+    .describe('By column, what its bytes do not say, such as created: { as: epoch-millis }'),
+  window: window.optional().describe('The columns and the length of a window'),
   into: into.describe('The target, such as { engine: postgres, table: orders }'),
   on_bad_record: oneOf(['dead_letter', 'stop']).default('dead_letter').describe('What to do with a record that cannot be read'),
   on_new_column: oneOf(['ignore', 'stop']).default('ignore').describe('What to do with a field that is not among the columns'),
+  on_truncate: oneOf(['stop', 'apply']).default('stop').describe('What to do when the source table was truncated'),
   batch: batch.prefault({}).describe('When a batch is committed'),
   audit: section({ source: auditSource.optional().describe('The database and query that recompute the result') })
     .optional()
     .describe('What an audit compares, besides the table and the changelog'),
 });
+
+export type PipelineSettings = z.output<typeof PIPELINE>;
+export type FormatOptions = z.output<typeof format>;
 
 const tls = section({
   ca: text.optional().describe("A PEM file with the authority that signed the brokers' certificates"),
@@ -144,10 +211,20 @@ const timeouts = section({
   backoff: duration.prefault('10s').describe('The longest pause between two tries'),
 });
 
+export const REGISTRY = section({
+  url: httpUrl.describe("The registry's URL, such as http://localhost:8081"),
+  username: text.optional().describe('The name or API key to log in with'),
+  password: text.optional().describe('The password or API secret, best given as ${VAR}'),
+  token: text.optional().describe('A bearer token, in place of a name and password'),
+});
+
 export const CONFIGURATION = section({
   postgres: postgresUrl.optional().describe('The URL of the Postgres for the ledger and Postgres targets. Omit it for embedded'),
   clickhouse: clickhouseUrl.optional().describe('The URL of the ClickHouse for ClickHouse targets. Omit it for embedded'),
   kafka: KAFKA.optional().describe('How to reach Kafka, such as { brokers: [localhost:9092] }'),
+  schema_registry: REGISTRY.optional().describe(
+    'Where the Avro formats get their schemas, such as { url: http://localhost:8081 }',
+  ),
   timeouts: timeouts.prefault({}).describe('How long to wait for servers and for other workers'),
   pipelines: named(PIPELINE, 'pipelines').describe('The pipelines by name, each with from, format, changelog, columns and into'),
 });

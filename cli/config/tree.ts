@@ -12,6 +12,7 @@ export interface Tree {
   readonly problems: readonly Problem[];
   /** Adds a problem at the setting's line, or its parent's if it is missing. A value that could not be read gets no second one. */
   readonly report: Report;
+  readonly lineOf: (path: Path) => number;
 }
 
 interface Entry {
@@ -103,6 +104,7 @@ export function readTree(syntax: Syntax, root: Schema, env: NodeJS.ProcessEnv): 
   return {
     value: read({ line: 1, node: syntax.document.contents }, root, []),
     problems,
+    lineOf,
     report(path, predicate) {
       if (!unread.has(showPath(path))) add(path, predicate);
     },

@@ -12,9 +12,12 @@ export function explainUnknown(parent: Path, name: string, known: readonly strin
   if (NOT_BUILT.includes(pattern)) return `${showPath(path)} is not built yet. Remove it`;
 
   const meant = nearest(name, known);
-  const homes = SETTINGS.filter((setting) => setting.split('.').at(-1) === name).map((setting) => setting.replace('*', 'NAME'));
+  const homes = SETTINGS.filter((setting) => setting.split('.').at(-1) === name).map((setting) =>
+    setting.replaceAll('*', 'NAME'),
+  );
   // A missing space, or a comma inside { }, turns a password or a part of one into a name.
-  const mayBeSecret = !/^[\w.-]{1,40}$/.test(name) || (parent.at(-1) === 'sasl' && !meant && homes.length === 0);
+  const mayBeSecret =
+    !/^[\w.-]{1,40}$/.test(name) || (['sasl', 'schema_registry'].includes(String(parent.at(-1))) && !meant && homes.length === 0);
   if (mayBeSecret) {
     return (
       `${showPath(parent)} has a setting that is none of ${listed(known, 'and')}. ` +

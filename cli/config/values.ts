@@ -4,10 +4,11 @@ import { parseType } from '../../changelog/column-type.js';
 import { Refusal } from '../../runtime/faults.js';
 import { listed } from './problems.js';
 
-const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const DURATION = /^(\d+(?:\.\d+)?) ?(ms|s|m|h)$/;
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const DURATION = /^\d+(\.\d+)? ?(ms|s|m|h|d)$/;
 // Well below the 24 days after which a timer fires at once.
 const MAX_DURATION_MS = 24 * UNIT_MS.h;
+const MAX_SPAN_MS = 36_500 * UNIT_MS.d;
 const ADDRESS = /^(?:[\w.-]+|\[[\da-f:.]+\]):(\d{1,5})$/i;
 
 export const text = z.string('must be text').min(1, 'is empty. Give it a value');
@@ -26,14 +27,22 @@ export function oneOf<const T extends string>(choices: T[], later: string[] = []
   });
 }
 
+function toMs(spelling: string): number {
+  return Math.round(parseFloat(spelling) * UNIT_MS[spelling.replace(/^[\d. ]+/, '') as keyof typeof UNIT_MS]);
+}
+
 export const duration = z
   .string('must be a duration, such as 500ms, 30s or 2m')
   .regex(DURATION, 'must be a number with a unit, such as 500ms, 30s or 2m')
-  .transform((spelling) => {
-    const [, amount, unit] = DURATION.exec(spelling) ?? [];
-    return Math.round(Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS]);
-  })
+  .transform(toMs)
   .refine((ms) => ms >= 1 && ms <= MAX_DURATION_MS, 'must be from 1ms to 24h');
+
+/** A length of time in the data, which no timer has to wait out. */
+export const span = z
+  .string('must be a length of time, such as 5m or 90d')
+  .regex(DURATION, 'must be a number with a unit, such as 30s, 5m, 12h or 90d')
+  .transform(toMs)
+  .refine((ms) => ms >= 1 && ms <= MAX_SPAN_MS, 'must be from 1ms to 36500d');
 
 const START = 'must be earliest, latest, or a time with its zone, such as 2025-01-31T08:00:00Z';
 
@@ -52,11 +61,16 @@ export const postgresUrl = z
   .trim()
   .regex(/^postgres(ql)?:\/\//, POSTGRES_URL);
 
-export const clickhouseUrl = z
-  .string(CLICKHOUSE_URL)
-  .trim()
-  .regex(/^https?:\/\//, { error: CLICKHOUSE_URL, abort: true })
-  .refine((url) => URL.canParse(url), CLICKHOUSE_URL);
+function webUrl(problem: string): z.ZodString {
+  return z
+    .string(problem)
+    .trim()
+    .regex(/^https?:\/\//, { error: problem, abort: true })
+    .refine((url) => URL.canParse(url), problem);
+}
+
+export const clickhouseUrl = webUrl(CLICKHOUSE_URL);
+export const httpUrl = webUrl('must be a URL such as http://localhost:8081');
 
 function isAddress(address: string): boolean {
   const port = Number(ADDRESS.exec(address)?.[1]);

@@ -5,7 +5,8 @@ import type { Relation } from '../relation.js';
 import { describe, isReplica } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { plainColumn } from './columns.js';
-import { latestRows, namesOf } from './layout.js';
+import { namesOf } from './layout.js';
+import { latestRows } from './live.js';
 import { clickHouseRelation } from './relation.js';
 
 export async function dropClone(clickhouse: ClickHouse, { address }: Entry): Promise<void> {
@@ -28,6 +29,6 @@ export async function cloneTable(clickhouse: ClickHouse, entry: Entry): Promise<
     columns: rowColumns(definition),
     keyWidth: definition.key.length,
     valueOf: plainColumn,
-    ...(definition.into.mode === 'sign' ? { count: '_sign', from: cut } : { count: '1', from: latestRows(cut) }),
+    ...(definition.into.mode === 'sign' ? { count: '_sign', from: cut } : { count: '1', from: latestRows(cut, '_deleted') }),
   });
 }

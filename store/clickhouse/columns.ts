@@ -1,6 +1,7 @@
 /** How each column type is declared in ClickHouse, and the SQL between its values and canonical cells. */
 import type { ColumnType } from '../../changelog/column-type.js';
 import type { Column, Limits } from '../../changelog/pipeline.js';
+import { NULL_CELL, unescapeText } from '../../changelog/row.js';
 import { identifier, literal } from './quote.js';
 
 export const CLICKHOUSE_LIMITS: Limits = {
@@ -77,4 +78,12 @@ export function renderRow(columns: readonly Column[], keyWidth: number, valueOf:
 
 export function plainColumn({ name }: Column): string {
   return identifier(name);
+}
+
+/** A condition that the index can use, and that holds wherever a key's column has this cell. Some types have none. */
+export function keyCondition({ name, type }: Column, cell: string): string[] {
+  if (type.kind === 'float') return [];
+  if (cell === NULL_CELL) return [`${identifier(name)} IS NULL`];
+  const text = literal(unescapeText(cell));
+  return [`${identifier(name)} = ${type.kind === 'string' ? text : `CAST(${text}, ${literal(declaredType(type))})`}`];
 }

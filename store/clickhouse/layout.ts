@@ -2,6 +2,7 @@
 import type { Definition, Mode } from '../../changelog/pipeline.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
 import { declaration, declaredType } from './columns.js';
+import { latestRows, summedRows } from './live.js';
 import { identifier, identifiers, literal } from './quote.js';
 
 export const DEDUPLICATION_WINDOW = 1000;
@@ -47,17 +48,12 @@ export function createTable({ table }: Names, definition: Definition): string {
     COMMENT ${literal(MADE_BY_TRUEUP)}`;
 }
 
-/** What follows FROM to give an upsert table's live rows. */
-export function latestRows(table: string): string {
-  return `${table} FINAL WHERE NOT _deleted`;
-}
-
 export function createView({ table, view }: Names, { columns, into }: Definition): string {
-  const list = identifiers(columns);
-  // Group and sum instead of FINAL: FINAL stops cancelling once one row has many thousands of copies.
-  const summed = `(SELECT ${list}, sum(_sign) AS _trueup_count FROM ${table} GROUP BY ${list})
-    ARRAY JOIN range(toUInt64(greatest(_trueup_count, 0))) AS _trueup_copy`;
-  return `CREATE OR REPLACE VIEW ${view} AS SELECT ${list} FROM ${into.mode === 'sign' ? summed : latestRows(table)}`;
+  const query =
+    into.mode === 'sign'
+      ? summedRows(table, columns, '_sign')
+      : `SELECT ${identifiers(columns)} FROM ${latestRows(table, '_deleted')}`;
+  return `CREATE OR REPLACE VIEW ${view} AS ${query}`;
 }
 
 export function createMarker({ marker }: Names): string {

@@ -4,14 +4,13 @@
  * for all of it.
  */
 import type { Effect } from '../../changelog/net.js';
-import { rowColumns, type Column, type Definition } from '../../changelog/pipeline.js';
-import { NULL_CELL, unescapeText } from '../../changelog/row.js';
+import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { HASH_WORDS } from '../../changelog/row-hash.js';
 import type { Parcel, Witness } from '../ledger/outbox.js';
 import { hashValue } from './block.js';
 import type { ClickHouse } from './clickhouse.js';
-import { declaredType } from './columns.js';
-import { identifier, literal } from './quote.js';
+import { keyCondition } from './columns.js';
+import { literal } from './quote.js';
 
 const LONGEST_CELL = 1000;
 
@@ -34,14 +33,6 @@ export function chooseWitnesses({ changes, picks, hashes }: Effect, { key, into 
   }));
 }
 
-/** The hash alone says which row it is. The key is there for the index. */
-function keyCondition({ name, type }: Column, cell: string | null): string[] {
-  if (cell === null || type.kind === 'float') return [];
-  if (cell === NULL_CELL) return [`${identifier(name)} IS NULL`];
-  const text = literal(unescapeText(cell));
-  return [`${identifier(name)} = ${type.kind === 'string' ? text : `CAST(${text}, ${literal(declaredType(type))})`}`];
-}
-
 /** Each witness's summed sign in the table, which no merge changes. */
 export async function countWitnesses(
   clickhouse: ClickHouse,
@@ -51,7 +42,10 @@ export async function countWitnesses(
   if (witnesses.length === 0) return [];
   const columns = rowColumns(definition);
   const isRow = ({ hash }: Witness): string => `_row_hash = ${hashValue(literal(hash))}`;
-  const places = witnesses.map((it) => [...it.key.flatMap((cell, c) => keyCondition(columns[c], cell)), isRow(it)].join(' AND '));
+  // The hash alone says which row it is. The key is there for the index.
+  const places = witnesses.map((it) =>
+    [...it.key.flatMap((cell, c) => (cell === null ? [] : keyCondition(columns[c], cell))), isRow(it)].join(' AND '),
+  );
   const [{ _trueup_counts }] = await clickhouse.query<{ _trueup_counts: number[] }>(
     `SELECT [${witnesses.map((it) => `sumIf(_sign, ${isRow(it)})`).join(', ')}] AS _trueup_counts
      FROM ${table} WHERE (${places.join(') OR (')})`,

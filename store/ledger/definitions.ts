@@ -1,14 +1,16 @@
 import { parseType, spellType } from '../../changelog/column-type.js';
-import type { Definition } from '../../changelog/pipeline.js';
+import type { Column, Definition } from '../../changelog/pipeline.js';
 
 /** A definition as the ledger keeps it. Types are in Flink's spelling, which no release can change. */
-export type StoredDefinition = Omit<Definition, 'columns'> & { readonly columns: readonly { name: string; type: string }[] };
+export type StoredDefinition = Omit<Definition, 'columns'> & {
+  readonly columns: readonly (Omit<Column, 'type'> & { type: string })[];
+};
 
 export function storeDefinition({ input, format, changelog, key, columns, into }: Definition): string {
-  const spelled = columns.map(({ name, type }) => ({ name, type: spellType(type) }));
+  const spelled = columns.map((column) => ({ ...column, type: spellType(column.type) }));
   return JSON.stringify({ input, format, changelog, key, columns: spelled, into } satisfies StoredDefinition);
 }
 
 export function loadDefinition(stored: StoredDefinition): Definition {
-  return { ...stored, columns: stored.columns.map(({ name, type }) => ({ name, type: parseType(type) })) };
+  return { ...stored, columns: stored.columns.map((column) => ({ ...column, type: parseType(column.type) })) };
 }

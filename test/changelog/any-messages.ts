@@ -1,5 +1,6 @@
+import type { Format } from '../../changelog/format.js';
 import fc from 'fast-check';
-import type { Column, Definition, Format } from '../../changelog/pipeline.js';
+import type { Column, Definition } from '../../changelog/pipeline.js';
 import { anyJson, anyType, mostly, valueFor } from './any-values.js';
 import { define, message, type Message } from './decoding.js';
 

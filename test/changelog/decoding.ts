@@ -68,7 +68,7 @@ export interface Decoded {
 /** Runs one decoder over all the messages, and reads the rows only at the end, so that an overwritten one would show. */
 export function decodeAll(definition: Definition, messages: Messages, limits = POSTGRES_LIMITS): Decoded {
   const unknownFields: string[] = [];
-  const decode = createDecoder(definition, limits, (name) => unknownFields.push(name));
+  const decode = createDecoder(definition, limits, { onUnknownField: (name) => void unknownFields.push(name) });
   const into = new Changes();
   const steps = Array.from({ length: messages.count }, (_, i) => ({
     first: into.count,

@@ -1,5 +1,6 @@
+import type { Format } from '../../changelog/format.js';
 import { describe, expect, test } from 'vitest';
-import type { ChangelogKind, Format } from '../../changelog/pipeline.js';
+import type { ChangelogKind } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { decodeAll, define, message, outcomes, pack } from './decoding.js';
 

@@ -1,4 +1,5 @@
-import { rowColumns, type Column, type Definition, type Format, type Limits } from '../../changelog/pipeline.js';
+import type { Format } from '../../changelog/format.js';
+import { rowColumns, type Column, type Definition, type Limits } from '../../changelog/pipeline.js';
 import type { Change, Message } from './decoding.js';
 import { plainCell } from './plain-cells.js';
 import { parseJson, reject, Rejected, type Json } from './plain-json.js';

@@ -1,5 +1,5 @@
+import type { Format } from '../../changelog/format.js';
 import { expect, test } from 'vitest';
-import type { Format } from '../../changelog/pipeline.js';
 import { decodeAll, define, message, pack } from './decoding.js';
 
 function decode(values: object[], format: Format = { type: 'json' }) {

@@ -1,0 +1,13 @@
+import { Refusal } from '../../runtime/faults.js';
+import type { StreamsFormatOptions } from '../format.js';
+import type { MessageFormat, Observer } from '../formats/message-format.js';
+import type { Definition, Limits } from '../pipeline.js';
+
+export const streamsFormat: (
+  format: StreamsFormatOptions,
+  definition: Definition,
+  limits: Limits,
+  observer: Observer,
+) => MessageFormat = (format) => {
+  throw new Refusal(`The format ${format.type} is not built yet.`);
+};
