@@ -5,6 +5,7 @@
  */
 import type { Definition } from '../changelog/pipeline.js';
 import type { Counts } from '../changelog/row.js';
+import { fillUnsent, hasUnsent } from '../changelog/unsent.js';
 import type { Finding } from '../store/ledger/audit-log.js';
 import { areEqual } from './diff.js';
 
@@ -29,6 +30,12 @@ function difference(expected: Counts, actual: Counts): Difference {
   const isShort = [...found].every(([row, count]) => count <= (wanted.get(row) ?? 0));
   const isOver = [...wanted].every(([row, count]) => count <= (found.get(row) ?? 0));
   return { kind: isShort === isOver ? 'different' : isShort ? 'missing' : 'extra', expected, actual };
+}
+
+/** Where the record with a key's unchanged value was gone before the fold could read it, the table's word is taken for that value. */
+export function withUnsentFrom(table: Counts, changelog: Counts): Counts {
+  const [[row], [stored]] = [[...changelog.keys()], [...table.keys()]];
+  return changelog.size === 1 && hasUnsent(row) ? new Map([[fillUnsent(row, stored ?? ''), 1]]) : changelog;
 }
 
 /** A sign table has every count, those below zero too. An upsert table shows any one of a key's live rows. */

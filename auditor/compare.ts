@@ -4,7 +4,7 @@ import { bucketsWithAnomalies, foldRelation } from '../store/ledger/fold.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import type { Sql } from '../store/postgres/postgres.js';
 import type { Relation } from '../store/relation.js';
-import { jobDifference, NOTHING, sinkDifference } from './blame.js';
+import { jobDifference, NOTHING, sinkDifference, withUnsentFrom } from './blame.js';
 import { countRows, differingBuckets, sideBySide } from './diff.js';
 import { indexRejections } from './rejections.js';
 import { Tally } from './tally.js';
@@ -38,16 +38,19 @@ export async function compare(sql: Sql, entry: Entry, { table, source, isHistory
   const { patterns, unnamed } = await rejectedKeys(sql, entry);
   const rejections = indexRejections(patterns);
   const tally = new Tally(definition);
+  let hasUnsent = false;
   for await (const sides of sideBySide([table, fold, ...(source ? [source] : [])], suspects, definition.key.length)) {
     for (const key of new Set(sides.flatMap((keys) => [...keys.keys()]))) {
-      const [inTable, inFold, inSource] = sides.map((keys) => keys.get(key) ?? NOTHING);
+      const [inTable, folded, inSource] = sides.map((keys) => keys.get(key) ?? NOTHING);
+      const inFold = withUnsentFrom(inTable, folded);
+      hasUnsent ||= inFold !== folded;
       const sink = sinkDifference(definition, inFold, inTable);
       if (sink) tally.add('sink', key.split('\t'), sink);
       const job = jobDifference(definition, inFold, inSource, isHistoryWhole);
       if (job) tally.add(rejections.explain(key) ? 'rejected' : 'job', key.split('\t'), job);
     }
   }
-  if (tally.counts.sink === 0 && unequal.some((bucket) => !anomalies.includes(bucket))) {
+  if (tally.counts.sink === 0 && !hasUnsent && unequal.some((bucket) => !anomalies.includes(bucket))) {
     throw new Refusal(
       'The table differs from the changelog, but in no row as it is read. Look in it for text that is not UTF-8.',
     );

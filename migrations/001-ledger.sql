@@ -15,6 +15,8 @@ CREATE TABLE trueup.pipelines (
   batch bigint NOT NULL DEFAULT 0,
   -- The id of the last block that went into the outbox.
   last_block text NOT NULL DEFAULT '',
+  -- Counts the batches that came from no partition, such as replays. They may change any key.
+  amendments bigint NOT NULL DEFAULT 0,
   committed_at timestamptz,
   halted text,
   UNIQUE (engine, target_schema, target_table)
@@ -59,7 +61,12 @@ CREATE TABLE trueup.dead_letters (
   column_name text,
   reason text NOT NULL,
   -- The keys that it would have changed: arrays of canonical cells, with null for one that could not be read.
-  key_patterns json NOT NULL
+  key_patterns json NOT NULL,
+  -- Null while it is open. A closed letter stays, so that an audit knows what became of its record.
+  outcome text CHECK (outcome IN ('replayed', 'superseded', 'discarded')),
+  closed_at timestamptz,
+  -- The revision of the pipeline that closed it.
+  closed_by integer
 );
 CREATE INDEX ON trueup.dead_letters (pipeline, record_offset);
 
@@ -70,7 +77,8 @@ CREATE TABLE trueup.outbox (
   id text NOT NULL,
   previous text NOT NULL,
   revision integer NOT NULL,
-  block bytea NOT NULL,
+  -- Null for a truncate.
+  block bytea,
   -- A few of the block's rows, and their counts in the table before the first try.
   witnesses json NOT NULL,
   witnessed json,
@@ -83,6 +91,14 @@ CREATE TABLE trueup.outbox (
 ) WITH (autovacuum_vacuum_scale_factor = 0, toast.autovacuum_vacuum_scale_factor = 0);
 -- A block is already compressed.
 ALTER TABLE trueup.outbox ALTER block SET STORAGE EXTERNAL;
+
+-- Each key's row, for a table that needs it and cannot be asked within a transaction. Like side_rows, it has no foreign key.
+CREATE TABLE trueup.key_rows (
+  pipeline integer NOT NULL,
+  key_hash uuid NOT NULL,
+  row_text text COLLATE "C" NOT NULL,
+  PRIMARY KEY (pipeline, key_hash)
+);
 
 -- The counts that a one-row-for-each-key table cannot show: displaced rows and early retractions. It has no foreign key,
 -- whose check would double the cost of a row.

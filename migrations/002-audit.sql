@@ -10,7 +10,14 @@ CREATE TABLE trueup.fold_positions (
   caught_up_at timestamptz NOT NULL DEFAULT now(),
   -- Records were removed before the fold read them, so it is in doubt until it gets to this offset.
   doubtful_until bigint NOT NULL DEFAULT 0,
+  -- It has read every record from this offset on.
+  whole_from bigint NOT NULL DEFAULT 0,
   PRIMARY KEY (pipeline, partition)
+);
+
+-- The dead letters whose records the fold has met, with nothing expired since. It knows whatever has come after them.
+CREATE TABLE trueup.fold_letters (
+  letter bigint PRIMARY KEY REFERENCES trueup.dead_letters ON DELETE CASCADE
 );
 
 -- The log names pipelines and refers to none, so it outlives them. A run without a result is running, or has crashed.

@@ -19,8 +19,8 @@ export interface ClickHouse {
   readonly name: string;
   /** Integers come back as numbers, so select a wide one as a string. Past the request timeout it is an Outage. */
   query<Row extends object>(text: string): Promise<Row[]>;
-  /** Runs a statement that has no result, and may take any time. */
-  run(text: string): Promise<void>;
+  /** Runs a statement that has no result, and may take any time. `queryId` is as in an insert. */
+  run(text: string, queryId?: string): Promise<void>;
   /** The result as lines of TSV with no escaping, some at a time. It may take any time. */
   lines(text: string): AsyncIterable<string[]>;
   /** False unless rows are known to be written. A server takes a block that was cut off before its first row for an empty one. */

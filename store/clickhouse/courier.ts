@@ -17,13 +17,13 @@ import type { Lease, Parcel } from '../ledger/outbox.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Postgres } from '../postgres/postgres.js';
 import { isRejection, Rejection } from '../rejection.js';
-import type { Sink } from '../table.js';
+import type { Sink, Write } from '../table.js';
 import { blockColumns, blockEncoder } from './block.js';
 import { isReplica } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { BUSY, FENCED, NO_COLUMN, READONLY } from './faults.js';
 import { namesOf } from './layout.js';
-import { fence, moveMark, readMarks } from './marker.js';
+import { fence, fencedEmptying, moveMark, readMarks } from './marker.js';
 import { clickHouseTable } from './table.js';
 import { arrivals, chooseWitnesses, countWitnesses } from './witnesses.js';
 
@@ -38,6 +38,8 @@ const LONGEST_WAIT_MS = 500;
 export interface Courier {
   /** Puts a batch's block in the outbox. */
   readonly sink: Sink;
+  /** Puts in the outbox the order to empty the table. */
+  readonly empty: Write;
   /** Delivers the first block, or sees it delivered. False if there is none, or none up to the batch `through`. */
   deliverNext(signal: AbortSignal, through?: number): Promise<boolean>;
 }
@@ -45,6 +47,7 @@ export interface Courier {
 export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry: Entry, timeouts: Timeouts, log: Log): Courier {
   const courier = randomUUID();
   const leaseMs = Math.min(timeouts.frozenMs, LONGEST_LEASE_MS);
+  const queryId = `trueup-${entry.uid}`;
   const { table } = namesOf(entry.address);
   const target = clickHouseTable(clickhouse, postgres, entry.address, entry.definition);
   const encode = blockEncoder(entry.definition);
@@ -61,7 +64,7 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
         block,
         token: `${parcel.id}-${lease.tokenNumber}`,
         fence: fence(entry, parcel.previous),
-        queryId: `trueup-${entry.uid}`,
+        queryId,
       });
     } catch (error) {
       // This user could write when the table was made, so it is the server that has been made read-only.
@@ -77,6 +80,11 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
 
   /** True once the block is known to be in the table. */
   async function land(parcel: Parcel, lease: Lease): Promise<boolean> {
+    if (parcel.isEmptying) {
+      await verify();
+      await clickhouse.run(fencedEmptying(entry, parcel.previous), queryId);
+      return true;
+    }
     // Looking first covers a token that has been forgotten, as a replicated table's is after an hour.
     if (lease.tries > 1 && (await isThere(parcel, lease, 'every'))) return true;
     const block = staged.get(parcel.id) ?? (await outbox.readBlock(postgres, entry, parcel));
@@ -143,6 +151,8 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
         for (const id of [...staged.keys()].slice(0, -OUTBOX_BLOCKS)) staged.delete(id);
       };
     },
+
+    empty: async (sql, batch) => void (await outbox.enqueue(sql, entry, batch, null, [])),
 
     async deliverNext(signal, through = Infinity) {
       const first = await outbox.firstParcel(postgres, entry, courier);

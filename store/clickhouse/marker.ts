@@ -23,9 +23,20 @@ function standsAt({ address, uid }: Entry, block: string): string {
     FROM ${namesOf(address).marker})`;
 }
 
-/** A condition that throws unless the table is the pipeline's own, and its last block is `previous`. */
+/** Whether the table is the pipeline's own, and its last block is `previous`. */
+function isInPlace(entry: Entry, previous: string): string {
+  return `ifNull(${standsAt(entry, previous)} AND ${hasIdentity(entry.address, entry.identity)}, 0)`;
+}
+
+/** A condition that throws unless the table is in place for the block after `previous`. */
 export function fence(entry: Entry, previous: string): string {
-  return `NOT throwIf(NOT ifNull(${standsAt(entry, previous)} AND ${hasIdentity(entry.address, entry.identity)}, 0), 'fenced')`;
+  return `NOT throwIf(NOT ${isInPlace(entry, previous)}, 'fenced')`;
+}
+
+/** TRUNCATE takes no condition, so one that came late would take later rows. This one is settled before the mutation is queued. */
+export function fencedEmptying(entry: Entry, previous: string): string {
+  return `ALTER TABLE ${namesOf(entry.address).table} DELETE WHERE ${isInPlace(entry, previous)}
+    SETTINGS allow_nondeterministic_mutations = 1, mutations_execute_subqueries_on_initiator = 1`;
 }
 
 export async function firstMark(clickhouse: ClickHouse, { address, uid }: Entry): Promise<void> {

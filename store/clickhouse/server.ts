@@ -98,7 +98,7 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
   return {
     name,
     query: async (text) => parseRows(await exchange(await inFormat(text, ROWS_FORMAT), requestMs)),
-    run: async (text) => void (await exchange(await inFormat(text, ROWS_FORMAT))),
+    run: async (text, queryId) => void (await exchange({ ...(await inFormat(text, ROWS_FORMAT)), query_id: queryId })),
     print: async (statement) => parsePrintout(await exchange(await inFormat(statement, PRINT_FORMAT, USER_SETTINGS))),
     async *lines(text) {
       try {

@@ -22,6 +22,8 @@ export interface Parcel {
   readonly definition: Definition;
   readonly witnesses: readonly Witness[];
   readonly isWitnessed: boolean;
+  /** It has no rows, and stands for the removal of all that the table has. */
+  readonly isEmptying: boolean;
   /** Whether another courier is at it. */
   readonly isLeased: boolean;
 }
@@ -52,7 +54,7 @@ export async function enqueue(
   sql: Sql,
   entry: Entry,
   batch: number,
-  block: Buffer,
+  block: Buffer | null,
   witnesses: readonly Witness[],
 ): Promise<string> {
   const id = `${batch}-${randomBytes(8).toString('hex')}`;
@@ -85,7 +87,7 @@ export async function possibleMarks(sql: Sql, { uid }: Entry): Promise<string[]>
 
 export async function firstParcel(sql: Sql, { id }: Entry, courier: string): Promise<Parcel | undefined> {
   const rows = await sql.query<Omit<Parcel, 'definition'> & { definition: StoredDefinition }>(
-    `SELECT batch, id, previous, definition, witnesses, witnessed IS NOT NULL AS "isWitnessed",
+    `SELECT batch, id, previous, definition, witnesses, witnessed IS NOT NULL AS "isWitnessed", block IS NULL AS "isEmptying",
        coalesce(courier <> $2 AND leased_until > now(), false) AS "isLeased"
      FROM trueup.outbox JOIN trueup.revisions USING (pipeline, revision) WHERE pipeline = $1 ORDER BY batch LIMIT 1`,
     [id, courier],

@@ -109,10 +109,15 @@ export async function setHalted(sql: Sql, name: string, reason: string | null): 
   await sql.query('UPDATE trueup.pipelines SET halted = $2 WHERE name = $1 AND halted IS DISTINCT FROM $2', [name, reason]);
 }
 
+/** Drops all that the ledger holds of the pipeline's rows. */
+export async function forgetKeys(sql: Sql, { id }: Pick<Entry, 'id'>): Promise<void> {
+  for (const table of ['side_rows', 'key_rows']) await sql.query(`DELETE FROM trueup.${table} WHERE pipeline = $1`, [id]);
+}
+
 /** Forgets the pipeline, all but its audit log. */
 export async function deleteEntry(sql: Sql, { id }: Entry): Promise<void> {
   await sql.query('DELETE FROM trueup.pipelines WHERE id = $1', [id]);
-  await sql.query('DELETE FROM trueup.side_rows WHERE pipeline = $1', [id]);
+  await forgetKeys(sql, { id });
   await sql.query(`DROP TABLE IF EXISTS ${foldTable(id)}`);
 }
 

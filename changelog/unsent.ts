@@ -1,0 +1,77 @@
+/** Rows in which the producer left out a value because it had not changed, as Debezium does with a TOAST value. */
+import { Changes } from './changes.js';
+import { dropTrailingNulls, NULL_CELL, UNSENT_CELL } from './row.js';
+
+/** The changes of one message that has such a row, from `first` up to `end`. */
+export interface Stretch {
+  readonly first: number;
+  readonly end: number;
+}
+
+export function hasUnsent(row: string): boolean {
+  return row.includes(UNSENT_CELL) && row.split('\t').includes(UNSENT_CELL);
+}
+
+/** The NULLs at the result's end stay. */
+export function fillUnsent(row: string, stored: string): string {
+  const old = stored.split('\t');
+  return row
+    .split('\t')
+    .map((cell, c) => (cell === UNSENT_CELL ? (old[c] ?? NULL_CELL) : cell))
+    .join('\t');
+}
+
+/** An update that changes the key adds the new row, and then removes the key that has its values. */
+function donorOf(changes: Changes, i: number, { end }: Stretch): string {
+  return changes.keyText(i + 1 < end && changes.weights[i + 1] < 0 ? i + 1 : i);
+}
+
+/** The keys whose rows these messages draw on. */
+export function donorKeys(changes: Changes, stretches: readonly Stretch[]): string[] {
+  const keys = new Set<string>();
+  for (const stretch of stretches) {
+    for (let i = stretch.first; i < stretch.end; i++) if (hasUnsent(changes.rowText(i))) keys.add(donorOf(changes, i, stretch));
+  }
+  return [...keys];
+}
+
+export interface Filled<S> {
+  readonly changes: Changes;
+  /** The messages that found no row to draw on. */
+  readonly stranded: S[];
+}
+
+/**
+ * Fills in each unsent value from its key's row as it was at that point of an upsert changelog. `stored` has the rows from before
+ * the first change. A message that finds no row is dropped whole, or kept as it is.
+ */
+export function fillChanges<S extends Stretch>(
+  changes: Changes,
+  stretches: readonly S[],
+  keyWidth: number,
+  stored: ReadonlyMap<string, string>,
+  ifStranded: 'drop' | 'keep',
+): Filled<S> {
+  const latest = new Map(donorKeys(changes, stretches).map((key) => [key, stored.get(key)]));
+  const filled: Filled<S> = { changes: new Changes(changes.count, changes.byteLength), stranded: [] };
+
+  function take(i: number, row: string): void {
+    const key = changes.keyText(i);
+    if (latest.has(key)) latest.set(key, changes.weights[i] > 0 ? row : undefined);
+    filled.changes.pushText(row, keyWidth, changes.weights[i]);
+  }
+
+  let next = 0;
+  for (const stretch of stretches) {
+    for (; next < stretch.first; next++) take(next, changes.rowText(next));
+    const rows = Array.from({ length: stretch.end - next }, (_, n) => {
+      const [row, donor] = [changes.rowText(next + n), latest.get(donorOf(changes, next + n, stretch))];
+      return donor !== undefined && hasUnsent(row) ? dropTrailingNulls(fillUnsent(row, donor), keyWidth) : row;
+    });
+    if (ifStranded === 'drop' && rows.some(hasUnsent)) filled.stranded.push(stretch);
+    else rows.forEach((row, n) => take(next + n, row));
+    next = stretch.end;
+  }
+  for (; next < changes.count; next++) take(next, changes.rowText(next));
+  return filled;
+}
