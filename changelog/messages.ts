@@ -1,3 +1,5 @@
+import type { Schemas } from './avro/schema.js';
+
 /** A run of messages in one buffer, in the order in which they were read. There is no object for each message. */
 export interface Messages {
   readonly bytes: Buffer;
@@ -11,6 +13,8 @@ export interface Messages {
   readonly timestamps: Float64Array;
   /** By index, why the source could not unwrap a message. Its value is then the raw bytes. */
   readonly unreadable?: ReadonlyMap<number, string>;
+  /** For the Avro formats, the schemas that the keys and values name. */
+  readonly schemas?: Schemas;
 }
 
 /** How far one partition of an input has been read. */

@@ -79,6 +79,8 @@ export interface Source {
    * It waits out outages, reads a bounded amount ahead, and ends quietly as soon as `signal` aborts.
    */
   read(ranges: ReadonlyMap<number, Range>, signal: AbortSignal): AsyncIterable<Chunk>;
+  /** Gives messages from elsewhere, such as dead letters, what `read` attaches for the decoder. It waits out no outage. */
+  annotate?(messages: Messages): Promise<Messages>;
   /** Joins the workers of the pipeline that has this id in the ledger. */
   share(pipelineId: string): Share;
 }
