@@ -1,82 +1,80 @@
-import { Refusal } from '../runtime/faults.js';
+export { parseType } from './type-parser.js';
 
 export type Scalar =
-  | { readonly kind: 'string' | 'boolean' | 'date' }
+  | { readonly kind: 'boolean' | 'date' }
+  /** `length` is the most characters or bytes. CHAR and BINARY are `isFixed`, which changes only their name. */
+  | { readonly kind: 'string' | 'bytes'; readonly length?: number; readonly isFixed?: true }
   | { readonly kind: 'integer'; readonly bits: 8 | 16 | 32 | 64 }
   | { readonly kind: 'float'; readonly bits: 32 | 64 }
   | { readonly kind: 'decimal'; readonly precision: number; readonly scale: number }
-  | { readonly kind: 'timestamp'; readonly precision: number; readonly instant: boolean };
+  | { readonly kind: 'time'; readonly precision: number }
+  | { readonly kind: 'timestamp'; readonly precision: number; readonly instant: boolean }
+  | { readonly kind: 'interval'; readonly unit: 'months' | 'millis' };
 
-export type ColumnType = Scalar & { readonly nullable: boolean };
+export interface RowField {
+  readonly name: string;
+  readonly type: ColumnType;
+}
+
+export type Nested =
+  | { readonly kind: 'array'; readonly item: ColumnType }
+  /** A key is never NULL. A MULTISET is a map to INT counts. */
+  | { readonly kind: 'map'; readonly key: ScalarType; readonly value: ColumnType; readonly isMultiset?: true }
+  | { readonly kind: 'row'; readonly fields: readonly RowField[] };
+
+export type ScalarType = Scalar & { readonly nullable: boolean };
+export type NestedType = Nested & { readonly nullable: boolean };
+export type ColumnType = ScalarType | NestedType;
 
 export const INTEGER_DIGITS = { 8: 3, 16: 5, 32: 10, 64: 19 } as const;
 
-const MAX_DECIMAL_DIGITS = 38;
-const MAX_SECOND_DIGITS = 9;
-
-const WITHOUT_ARGUMENTS = new Map<string, Scalar>([
-  ['STRING', { kind: 'string' }],
-  ['BOOLEAN', { kind: 'boolean' }],
-  ['DATE', { kind: 'date' }],
-  ['TINYINT', { kind: 'integer', bits: 8 }],
-  ['SMALLINT', { kind: 'integer', bits: 16 }],
-  ['INT', { kind: 'integer', bits: 32 }],
-  ['INTEGER', { kind: 'integer', bits: 32 }],
-  ['BIGINT', { kind: 'integer', bits: 64 }],
-  ['FLOAT', { kind: 'float', bits: 32 }],
-  ['DOUBLE', { kind: 'float', bits: 64 }],
-  ['DOUBLE PRECISION', { kind: 'float', bits: 64 }],
-]);
-
-function parseScalar(text: string): Scalar {
-  const plain = WITHOUT_ARGUMENTS.get(text);
-  if (plain) return plain;
-
-  const decimal = /^(?:DECIMAL|DEC|NUMERIC)(?: ?\( ?(\d+) ?(?:, ?(\d+) ?)?\))?$/.exec(text);
-  if (decimal) {
-    const [precision, scale] = [Number(decimal[1] ?? 10), Number(decimal[2] ?? 0)];
-    if (precision >= 1 && precision <= MAX_DECIMAL_DIGITS && scale <= precision) return { kind: 'decimal', precision, scale };
-    throw new Refusal(`${text} needs a precision from 1 to ${MAX_DECIMAL_DIGITS}, and a scale no greater than that`);
-  }
-
-  const time = /^TIMESTAMP(_LTZ)?(?: ?\( ?(\d+) ?\))?(?: WITHOUT TIME ZONE|( WITH LOCAL TIME ZONE))?$/.exec(text);
-  if (time && !(time[1] && text.endsWith('WITHOUT TIME ZONE'))) {
-    const precision = Number(time[2] ?? 6);
-    if (precision <= MAX_SECOND_DIGITS) return { kind: 'timestamp', precision, instant: Boolean(time[1] ?? time[3]) };
-    throw new Refusal(`${text} needs a precision from 0 to ${MAX_SECOND_DIGITS}`);
-  }
-
-  // In `{ total: DECIMAL(10,2) }` YAML ends the value at the comma.
-  if (/\([^)]*$/.test(text)) throw new Refusal(`${text} is cut short. Inside { }, put a type that has a comma in quotes`);
-  throw new Refusal(
-    `${text} is not a supported type. Use STRING, BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL(p,s), DATE, ` +
-      'TIMESTAMP(p) or TIMESTAMP_LTZ(p)',
-  );
+export function isNested(type: ColumnType): type is NestedType {
+  return type.kind === 'array' || type.kind === 'map' || type.kind === 'row';
 }
 
-/** Reads a Flink SQL type, such as `DECIMAL(10,2) NOT NULL`. */
-export function parseType(spelling: string): ColumnType {
-  const text = spelling.trim().replace(/\s+/g, ' ').toUpperCase();
-  return { ...parseScalar(text.replace(/( NOT)? NULL$/, '')), nullable: !text.endsWith(' NOT NULL') };
+/** The type itself, or all the scalars inside it. */
+export function scalarsIn(type: ColumnType): ScalarType[] {
+  if (!isNested(type)) return [type];
+  if (type.kind === 'row') return type.fields.flatMap((field) => scalarsIn(field.type));
+  return type.kind === 'array' ? scalarsIn(type.item) : [type.key, ...scalarsIn(type.value)];
 }
 
-function spellScalar(type: Scalar): string {
+function spellField({ name, type }: RowField): string {
+  return `${/^[A-Za-z_]\w*$/.test(name) ? name : `\`${name.replaceAll('`', '``')}\``} ${spellType(type)}`;
+}
+
+/** The type's name, with no NOT NULL of its own. */
+export function typeName(type: Scalar | Nested): string {
   switch (type.kind) {
+    case 'string':
+    case 'bytes':
+      if (type.length === undefined) return type.kind.toUpperCase();
+      return `${type.isFixed ? '' : 'VAR'}${type.kind === 'string' ? 'CHAR' : 'BINARY'}(${type.length})`;
     case 'integer':
       return { 8: 'TINYINT', 16: 'SMALLINT', 32: 'INT', 64: 'BIGINT' }[type.bits];
     case 'float':
       return type.bits === 32 ? 'FLOAT' : 'DOUBLE';
     case 'decimal':
       return `DECIMAL(${type.precision},${type.scale})`;
+    case 'time':
+      return `TIME(${type.precision})`;
     case 'timestamp':
       return `TIMESTAMP${type.instant ? '_LTZ' : ''}(${type.precision})`;
+    case 'interval':
+      return type.unit === 'months' ? 'INTERVAL YEAR TO MONTH' : 'INTERVAL DAY TO SECOND';
+    case 'array':
+      return `ARRAY<${spellType(type.item)}>`;
+    case 'map':
+      return type.isMultiset ? `MULTISET<${typeName(type.key)}>` : `MAP<${typeName(type.key)}, ${spellType(type.value)}>`;
+    case 'row':
+      return `ROW<${type.fields.map(spellField).join(', ')}>`;
     default:
       return type.kind.toUpperCase();
   }
 }
 
 export function spellType(type: ColumnType): string {
-  return spellScalar(type) + (type.nullable ? '' : ' NOT NULL');
+  return typeName(type) + (type.nullable ? '' : ' NOT NULL');
 }
 
 /**
@@ -91,5 +89,9 @@ export function widens(from: ColumnType, to: ColumnType): boolean {
     return to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale;
   }
   if (from.kind === 'timestamp' && to.kind === 'timestamp') return to.instant === from.instant && to.precision >= from.precision;
-  return spellScalar(from) === spellScalar(to);
+  if (from.kind === 'time' && to.kind === 'time') return to.precision >= from.precision;
+  if ((from.kind === 'string' || from.kind === 'bytes') && to.kind === from.kind) {
+    return (to.length ?? Infinity) >= (from.length ?? Infinity);
+  }
+  return typeName(from) === typeName(to);
 }

@@ -60,6 +60,8 @@ export interface Cell {
   /** For a number, a literal, or a string with no escape. */
   readonly writePlain: CellWriter;
   readonly writeAny: CellWriter;
+  /** Where a cell can outgrow MAX_CELL_GROWTH, this gives it as a string, and is called in place of the writers. */
+  readonly render?: (kind: number, from: Bytes, start: number, end: number) => string;
 }
 
 export function cellFor(type: ColumnType, isKey: boolean, limits: Limits): Cell {
