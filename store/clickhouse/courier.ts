@@ -12,6 +12,7 @@ import { Outage } from '../../runtime/faults.js';
 import type { Log } from '../../runtime/log.js';
 import { pause } from '../../runtime/retry.js';
 import type { Timeouts } from '../../runtime/timeouts.js';
+import { layoutOf } from '../layout.js';
 import * as outbox from '../ledger/outbox.js';
 import type { Lease, Parcel } from '../ledger/outbox.js';
 import type { Entry } from '../ledger/pipelines.js';
@@ -23,6 +24,7 @@ import { isReplica } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { BUSY, FENCED, NO_COLUMN, READONLY } from './faults.js';
 import { namesOf } from './layout.js';
+import { lookUpRows } from './look-up.js';
 import { fence, fencedEmptying, moveMark, readMarks } from './marker.js';
 import { clickHouseTable } from './table.js';
 import { arrivals, chooseWitnesses, countWitnesses } from './witnesses.js';
@@ -42,6 +44,8 @@ export interface Courier {
   readonly empty: Write;
   /** Delivers the first block, or sees it delivered. False if there is none, or none up to the batch `through`. */
   deliverNext(signal: AbortSignal, through?: number): Promise<boolean>;
+  /** The canonical rows that an upsert table now has for these canonical keys. It does not look in the outbox. */
+  rowsOf(keys: readonly string[]): Promise<string[]>;
 }
 
 export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry: Entry, timeouts: Timeouts, log: Log): Courier {
@@ -153,6 +157,8 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     },
 
     empty: async (sql, batch) => void (await outbox.enqueue(sql, entry, batch, null, [])),
+
+    rowsOf: (keys) => lookUpRows(clickhouse, table, layoutOf(entry.definition), keys),
 
     async deliverNext(signal, through = Infinity) {
       const first = await outbox.firstParcel(postgres, entry, courier);
