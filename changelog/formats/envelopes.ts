@@ -1,7 +1,7 @@
 import type { JsonFormatOptions, Meaning } from '../format.js';
 
 /** What a message does. An update retracts its old row and adds its new one. */
-export type Action = Meaning | 'update' | 'skip' | { readonly refused: string };
+export type Action = Meaning | 'update' | 'skip' | 'truncate';
 
 /** The fields that hold a message's rows. */
 export interface Images {
@@ -31,11 +31,9 @@ export interface Envelope {
   readonly notice?: (field: (name: string) => string | undefined) => Action | undefined;
 }
 
-const TRUNCATE: Action = { refused: 'is a truncate, which is not applied' };
-
-function op(field: string, names: Partial<Record<Meaning | 'update' | 'skip' | 'truncate', readonly string[]>>): Envelope['op'] {
+function op(field: string, names: Partial<Record<Action, readonly string[]>>): Envelope['op'] {
   const named = (['add', 'retract', 'update', 'skip', 'truncate'] as const).flatMap((kind) =>
-    (names[kind] ?? []).map((name): [string, Action] => [name, kind === 'truncate' ? TRUNCATE : kind]),
+    (names[kind] ?? []).map((name): [string, Action] => [name, kind]),
   );
   return { field, actions: new Map(named) };
 }
@@ -51,7 +49,7 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
     // Materialize writes none.
     mayLackOp: true,
     notice(field) {
-      if (/^(?:\s|\/\*[^*]*\*\/)*truncate\b/i.test(field('ddl') ?? '')) return TRUNCATE;
+      if (/^(?:\s|\/\*[^*]*\*\/)*truncate\b/i.test(field('ddl') ?? '')) return 'truncate';
       // A schema change, or a transaction's beginning or end. Two fields each, so that no flat row passes for one.
       const has = (...names: string[]): boolean => names.every((name) => field(name) !== undefined);
       return has('ddl', 'source') || has('status', 'data_collections') ? 'skip' : undefined;

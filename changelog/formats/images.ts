@@ -6,7 +6,7 @@ import type { Changes } from '../changes.js';
 import { ARRAY, ESCAPED, NULL, OBJECT, VERBATIM, VERBATIM_TIME, type Tokens } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
 import { columnCell } from '../reading/column-cell.js';
-import { NULL_CELL, NULL_PAIR } from '../row.js';
+import { NULL_CELL, NULL_PAIR, UNSENT_CELL } from '../row.js';
 import { isPlaceholder } from './placeholders.js';
 
 const TAB = 0x09;
@@ -24,18 +24,20 @@ export class ImageWriter {
     private readonly columns: readonly Column[],
     private readonly keyWidth: number,
     private readonly limits: Limits,
+    private readonly isUpsert: boolean,
   ) {
     this.cells = columns.map((column, c) => columnCell(column, c < keyWidth, limits));
   }
 
-  /** Appends the image's first `width` columns. `size` is at least the length of their values. */
-  write(from: Bytes, size: number, image: number, width: number, weight: number, into: Changes): void {
+  /** Appends the image's first `width` columns, and tells whether any is unsent. `size` is at least the length of their values. */
+  write(from: Bytes, size: number, image: number, width: number, weight: number, into: Changes): boolean {
     const { kinds, starts, ends } = this.tokens;
-    const { keyWidth, cells } = this;
-    into.reserve(size + width * MAX_CELL_GROWTH);
-    const to = into.bytes;
+    const { keyWidth } = this;
+    const room = size + width * MAX_CELL_GROWTH;
+    into.reserve(room);
     const { view: source } = from;
-    const { view: target } = to;
+    let { view: target } = into.bytes;
+    let isPartial = false;
     const start = into.byteLength;
     let at = start;
     let end = start;
@@ -51,15 +53,13 @@ export class ImageWriter {
           at = copyAscii(source, starts[slot], ends[slot], target, at);
         } else if (kind > VERBATIM) {
           const cell = at;
-          at = copyBytes(from, starts[slot], ends[slot], to, at);
+          at = copyBytes(from, starts[slot], ends[slot], into.bytes, at);
           if (kind === VERBATIM_TIME) target.setUint8(cell + DATE_LENGTH, SPACE);
         } else if (kind > NULL) {
-          // Storing the placeholder would overwrite the value that it stands for.
-          if (isPlaceholder(this.tokens, from, slot)) {
-            throw new BadRecord('is a placeholder for a value that was not sent. Set REPLICA IDENTITY FULL on the source table');
-          }
-          const write = kind === ESCAPED || kind === OBJECT || kind === ARRAY ? cells[c].writeAny : cells[c].writePlain;
-          at = write(kind, from, starts[slot], ends[slot], to, at);
+          const isUnsent = isPlaceholder(this.tokens, from, slot);
+          isPartial ||= isUnsent;
+          at = isUnsent ? this.writeUnsent(c, into, at) : this.writeCell(this.cells[c], from, slot, into, at, room);
+          target = into.bytes.view;
         } else {
           if (!this.columns[c].type.nullable)
             throw new BadRecord(`is ${kind === NULL ? 'null' : 'missing'}, but is declared NOT NULL`);
@@ -79,6 +79,30 @@ export class ImageWriter {
       throw new BadRecord(`has a key of ${keyEnd - start} bytes, and ${this.limits.owner} can index ${this.limits.keyBytes}`);
     }
     into.push(keyEnd < 0 ? end : keyEnd, end, kept, weight);
+    return isPartial;
+  }
+
+  private writeUnsent(c: number, into: Changes, at: number): number {
+    // Storing the placeholder would overwrite the value that it stands for.
+    if (!this.isUpsert || c < this.keyWidth) {
+      throw new BadRecord('is a placeholder for a value that was not sent. Set REPLICA IDENTITY FULL on the source table');
+    }
+    return at + into.bytes.u8.write(UNSENT_CELL, at);
+  }
+
+  /** Leaves `room` for the rest of the row, since a rendered cell has no bound and several columns may read one value. */
+  private writeCell(cell: Cell, from: Bytes, slot: number, into: Changes, at: number, room: number): number {
+    const kind = this.tokens.kinds[slot];
+    const start = this.tokens.starts[slot];
+    const end = this.tokens.ends[slot];
+    if (cell.render) {
+      const text = cell.render(kind, from, start, end);
+      into.bytes = into.bytes.withRoom(at, Buffer.byteLength(text) + room);
+      return at + into.bytes.u8.write(text, at);
+    }
+    into.bytes = into.bytes.withRoom(at, room);
+    const write = kind === ESCAPED || kind === OBJECT || kind === ARRAY ? cell.writeAny : cell.writePlain;
+    return write(kind, from, start, end, into.bytes, at);
   }
 
   /** What can be told of a rejected image's key, so that an audit can lay that key's drift at the dead letter's door. */
@@ -94,6 +118,7 @@ export class ImageWriter {
       if (isPlaceholder(this.tokens, from, slot)) return null;
       const to = Bytes.ofSize(ends[slot] - starts[slot] + MAX_CELL_GROWTH);
       try {
+        if (cell.render) return cell.render(kinds[slot], from, starts[slot], ends[slot]);
         return to.u8.toString('utf8', 0, cell.writeAny(kinds[slot], from, starts[slot], ends[slot], to, 0));
       } catch (error) {
         if (error instanceof BadRecord) return null;

@@ -2,13 +2,14 @@ import { BadRecord } from '../bad-record.js';
 import type { Bytes } from '../bytes.js';
 import type { Changes } from '../changes.js';
 import type { JsonFormatOptions } from '../format.js';
-import { ABSENT, NULL } from '../json/tokens.js';
+import { ABSENT, NULL, VERBATIM } from '../json/tokens.js';
 import type { Messages } from '../messages.js';
 import { rowColumns, type Column, type Definition, type Limits } from '../pipeline.js';
 import { envelopeOf, type Action } from './envelopes.js';
 import { ImageWriter, type KeyPattern } from './images.js';
 import { JsonMessage } from './json-message.js';
 import type { MessageFormat, Observer, Surprise } from './message-format.js';
+import { isPlaceholder, isRealValue } from './placeholders.js';
 
 function unlessBad(work: () => void): void {
   try {
@@ -36,6 +37,7 @@ export class JsonFormat implements MessageFormat {
   private size = 0;
   private isScanned = false;
   private hasSeveralRows = false;
+  private isPartial = false;
 
   constructor(format: JsonFormatOptions, definition: Definition, limits: Limits, observer: Observer) {
     const envelope = envelopeOf(format);
@@ -45,7 +47,7 @@ export class JsonFormat implements MessageFormat {
     this.announcesRemovals = Boolean(envelope.op ?? envelope.flag);
     this.message = new JsonMessage(envelope, this.columns, this.keyWidth, limits, (name) => observer.onUnknownField(name));
     this.removed = envelope.images?.changed === undefined ? this.message.before : this.message.after;
-    this.images = new ImageWriter(this.message.tokens, this.columns, this.keyWidth, limits);
+    this.images = new ImageWriter(this.message.tokens, this.columns, this.keyWidth, limits, this.isUpsert);
   }
 
   decode(bytes: Bytes, { spans }: Messages, i: number, into: Changes): Surprise | void {
@@ -72,14 +74,17 @@ export class JsonFormat implements MessageFormat {
     if (this.hasSeveralRows) this.keyStart = -1;
     const action = message.action(bytes);
     if (action === 'skip') return;
-    if (typeof action !== 'string') throw new BadRecord(action.refused);
+    if (action === 'truncate') return action;
+    this.isPartial = false;
     do this.writeChanges(bytes, action, into);
     while (message.nextRow(bytes));
+    if (this.isPartial) return 'partial';
   }
 
   private writeChanges(bytes: Bytes, action: Action, into: Changes): void {
     const { message } = this;
     if (action === 'retract') return this.isUpsert ? this.remove(bytes, into) : this.writeRow(bytes, this.removed, -1, into);
+    if (action === 'update') this.fillPlaceholders(bytes);
     if (action === 'update' && !this.isUpsert) {
       message.completeBefore();
       this.writeRow(bytes, message.before, -1, into);
@@ -136,7 +141,15 @@ export class JsonFormat implements MessageFormat {
       throw new BadRecord(`has no ${JSON.stringify(message.imageName(image))} row${fix}`);
     }
     this.borrowKey(bytes, image, ABSENT, this.isUpsert);
-    this.images.write(bytes, this.size, image, this.columns.length, weight, into);
+    if (this.images.write(bytes, this.size, image, this.columns.length, weight, into)) this.isPartial = true;
+  }
+
+  private fillPlaceholders(bytes: Bytes): void {
+    const { tokens, before, after } = this.message;
+    for (let c = this.keyWidth; c < this.columns.length; c++) {
+      if (tokens.kinds[after + c] >= VERBATIM || !isPlaceholder(tokens, bytes, after + c)) continue;
+      if (isRealValue(tokens, bytes, before + c)) tokens.copy(before + c, after + c);
+    }
   }
 
   private remove(bytes: Bytes, into: Changes): void {

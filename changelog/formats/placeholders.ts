@@ -1,19 +1,50 @@
+/** Debezium's stand-ins for a value that Postgres did not send, since it is stored out of line (TOAST) and did not change. */
 import { Bytes, equalBytes } from '../bytes.js';
-import { PLAIN, type Tokens } from '../json/tokens.js';
+import { ARRAY, ESCAPED, OBJECT, PLAIN, type Tokens } from '../json/tokens.js';
 
-const UNAVAILABLE = Buffer.from('__debezium_unavailable_value');
-const AS_TEXT = new Bytes(UNAVAILABLE);
-const AS_BASE64 = new Bytes(Buffer.from(UNAVAILABLE.toString('base64')));
+const TEXT = '__debezium_unavailable_value';
+const BYTES = Buffer.from(TEXT);
+const BASE64 = BYTES.toString('base64');
+const UUID = 'b68a35a7-17ad-35b3-af2a-ae46edb4545a';
+const HSTORE = JSON.stringify({ [TEXT]: TEXT });
 
-const [TEXT_LENGTH, BASE64_LENGTH] = [AS_TEXT.u8.length, AS_BASE64.u8.length];
+const AS_TEXT = new Bytes(BYTES);
+const AS_BASE64 = new Bytes(Buffer.from(BASE64));
+/** By default an hstore is sent as JSON inside a string. */
+const AS_HSTORE_TEXT = new Bytes(Buffer.from(JSON.stringify(HSTORE).slice(1, -1)));
+const CONTAINERS = new Set([HSTORE, ...[[TEXT], [BASE64], [UUID], [...BYTES]].map((array) => JSON.stringify(array))]);
 
+const [TEXT_LENGTH, BASE64_LENGTH] = [TEXT.length, BASE64.length];
+/** With room for a writer's spaces and line breaks. */
+const LONGEST_CONTAINER = 1000;
+/** How the first item or name of one begins. */
+const CONTAINER_START = /^.\s*(?:"__d|"X19|"b68|95)/;
+const START_LENGTH = 40;
+
+/** For a string with no escape. */
 export function mayBePlaceholder(length: number): boolean {
   return length === TEXT_LENGTH || length === BASE64_LENGTH;
 }
 
-/** Whether a token is Debezium's stand-in for a text or bytes value that it did not send. Flattened rows keep it too. */
+function isContainer({ u8 }: Bytes, start: number, end: number): boolean {
+  if (end - start <= TEXT_LENGTH || end - start > LONGEST_CONTAINER) return false;
+  if (!CONTAINER_START.test(u8.toString('latin1', start, Math.min(end, start + START_LENGTH)))) return false;
+  return CONTAINERS.has(JSON.stringify(JSON.parse(u8.toString('utf8', start, end))));
+}
+
+/** Flattened rows keep them too. */
 export function isPlaceholder({ kinds, starts, ends }: Tokens, bytes: Bytes, slot: number): boolean {
+  const kind = kinds[slot];
+  if (kind === ARRAY || kind === OBJECT) return isContainer(bytes, starts[slot], ends[slot]);
+  if (kind !== PLAIN && kind !== ESCAPED) return false;
   const length = ends[slot] - starts[slot];
-  const { u8, view } = length === AS_TEXT.u8.length ? AS_TEXT : AS_BASE64;
-  return length === u8.length && kinds[slot] === PLAIN && equalBytes(view, 0, bytes.view, starts[slot], length);
+  const { u8, view } = kind === ESCAPED ? AS_HSTORE_TEXT : length === TEXT_LENGTH ? AS_TEXT : AS_BASE64;
+  return length === u8.length && equalBytes(view, 0, bytes.view, starts[slot], length);
+}
+
+/** Whether an old row has the value that a placeholder stands for. A partial one has null or an empty value for what it lacks. */
+export function isRealValue(tokens: Tokens, bytes: Bytes, slot: number): boolean {
+  const kind = tokens.kinds[slot];
+  const emptyLength = kind === ARRAY || kind === OBJECT ? 2 : 0;
+  return kind >= OBJECT && tokens.ends[slot] - tokens.starts[slot] > emptyLength && !isPlaceholder(tokens, bytes, slot);
 }

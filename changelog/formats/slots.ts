@@ -65,7 +65,10 @@ export function slotsFor(
   if (opField !== undefined) valueShape.add(opField, OP);
   if (places) valueShape.alsoAsArray(places, SURPLUS);
   if (op) verbatims[OP] = ANY_TEXT;
-  columns.forEach(({ type }, c) => (verbatims[before + c] = verbatims[after + c] = verbatimFor(type, limits)));
+  columns.forEach(({ type, read = {} }, c) => {
+    const isReadAsWritten = Object.keys(read).every((setting) => setting === 'path');
+    if (isReadAsWritten) verbatims[before + c] = verbatims[after + c] = verbatimFor(type, limits);
+  });
 
   const rowShapes = new Map([
     [before, oldRow],

@@ -1,6 +1,6 @@
 import { Changes } from '../../changelog/changes.js';
 import { parseType } from '../../changelog/column-type.js';
-import { createDecoder, type DeadLetter } from '../../changelog/decode.js';
+import { createDecoder, type Remark } from '../../changelog/decode.js';
 import type { Messages } from '../../changelog/messages.js';
 import type { Definition } from '../../changelog/pipeline.js';
 import { CLICKHOUSE_LIMITS } from '../../store/clickhouse/columns.js';
@@ -61,7 +61,7 @@ export function pack(messages: readonly Message[], filler = '0"}'): Messages {
 
 export interface Decoded {
   /** For each message, its changes and its dead letter. */
-  results: { changes: Change[]; letter: DeadLetter | undefined }[];
+  results: { changes: Change[]; letter: Remark | undefined }[];
   unknownFields: string[];
 }
 

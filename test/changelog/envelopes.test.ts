@@ -65,7 +65,7 @@ describe('debezium-json as a retract changelog', () => {
   test.each([{ op: 't' }, { source: {}, ddl: 'TRUNCATE TABLE t' }, { source: {}, ddl: '/* nightly */\ntruncate t' }])(
     'does not pass over the truncate %j',
     (value) => {
-      expect(read(value)).toBe('The record is a truncate, which is not applied.');
+      expect(read(value)).toBe('The record is a truncate.');
     },
   );
 
@@ -351,21 +351,5 @@ describe("Kafka Connect's schema wrapper", () => {
   test('is not seen in a row that has a field called payload, nor in the rows after it', () => {
     expect(outcomes(define({ id: 'INT' }), [message('{"id":1,"payload":{}}'), message('{}')])).toEqual([['+1'], ['+\\N']]);
     expect(outcomes(define({ payload: 'STRING' }), [message('{"payload":"x"}')])).toEqual([['+x']]);
-  });
-});
-
-describe.each(['__debezium_unavailable_value', 'X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=='])('the placeholder %s', (name) => {
-  const REFUSED = /^name: is a placeholder.*REPLICA IDENTITY FULL/;
-
-  test('is never stored as a value, in an envelope or in a flattened row', () => {
-    expect(reader(DEBEZIUM, 'upsert')({ after: { id: 1, name }, op: 'u' })).toMatch(REFUSED);
-    expect(reader(DEBEZIUM, 'retract')({ before: { id: 1, name }, op: 'd' })).toMatch(REFUSED);
-    expect(reader(FLAT, 'upsert')({ id: 1, name })).toMatch(REFUSED);
-  });
-
-  test('does no harm in a removal, unless it is the key', () => {
-    const removal = { before: { id: 1, name }, op: 'd' };
-    expect(reader(DEBEZIUM, 'upsert')(removal)).toEqual(['-1']);
-    expect(reader(DEBEZIUM, 'upsert', undefined, ['name'])(removal)).toMatch(REFUSED);
   });
 });
