@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { LineCounter, parseDocument, type Document, type ErrorCode } from 'yaml';
 import { codeOf, Refusal } from '../../runtime/faults.js';
+import { encodingOf } from '../../source/file/encoding.js';
 import { refusalOf } from './problems.js';
 
 export interface Syntax {
@@ -30,7 +31,7 @@ function readBytes(file: string): Buffer {
     const code = codeOf(error);
     if (code === 'ENOENT' || code === 'ENOTDIR') {
       throw new Refusal(
-        `There is no configuration at ${file}. Name one with --config FILE, or run \`trueup demo\`, which leaves one to start from.`,
+        `There is no configuration at ${file}. Name one with --config FILE, write one with \`trueup init\`, or run \`trueup demo\`.`,
       );
     }
     if (code === 'EISDIR') throw new Refusal(`${file} is a folder. Name the configuration in it with --config FILE.`);
@@ -40,18 +41,15 @@ function readBytes(file: string): Buffer {
 
 function readText(file: string): string {
   const bytes = readBytes(file);
-  if (bytes.includes(0)) throw new Refusal(`${file} is UTF-16, or is not text. Save it as UTF-8.`);
-  const text = bytes
-    .toString()
-    .replace(/^\uFEFF/, '')
-    .replace(/\r\n?/g, '\n');
-  if (isUtf8(bytes)) return text;
+  const encoding = encodingOf(bytes);
+  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+  if (text.includes('\0')) throw new Refusal(`${file} is UTF-32, or is not text. Save it as UTF-8.`);
+  if (!text.includes('\uFFFD') || isUtf8(bytes)) return text;
   const line = text.slice(0, text.indexOf('\uFFFD')).split('\n').length;
-  throw refusalOf(file, [{ line, sentence: 'This line is not UTF-8. Save the file as UTF-8' }]);
+  throw refusalOf(file, [{ line, sentence: `This line is not ${encoding.slice(0, 6).toUpperCase()}. Save the file as UTF-8` }]);
 }
 
-export function parseFile(file: string): Syntax {
-  const text = readText(file);
+export function parseFile(file: string, text: string = readText(file)): Syntax {
   const lineCounter = new LineCounter();
   // Under the failsafe schema every scalar is text, so the password 007 and the column 1e3 stay as they were written.
   const document = parseDocument(text, { lineCounter, schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
