@@ -1,21 +1,17 @@
 /** Reads the input into the fold, and keeps track of when the fold may be the one that is wrong. */
-import { createHash } from 'node:crypto';
-import { Changes } from '../changelog/changes.js';
 import { createDecoder, type Decode } from '../changelog/decode.js';
-import type { Messages, Positions } from '../changelog/messages.js';
+import type { Positions } from '../changelog/messages.js';
 import type { Log } from '../runtime/log.js';
 import { trackProgress } from '../runtime/progress.js';
 import { Expired, type Chunk, type Range, type Source } from '../source/source.js';
 import { rejectedPlaces, type RejectedPlaces } from '../store/ledger/dead-letters.js';
 import * as stored from '../store/ledger/fold.js';
 import { readRevisions, type Entry } from '../store/ledger/pipelines.js';
-import { extendMove, type Move } from '../store/ledger/positions.js';
-import type { Sql } from '../store/postgres/postgres.js';
+import type { Postgres, Sql } from '../store/postgres/postgres.js';
 import { startAgain } from '../store/refusals.js';
 import { limitsOf } from '../store/tables.js';
+import { Step } from './step.js';
 
-const STEP_CHANGES = 50_000;
-const STEP_BYTES = 8 * 2 ** 20;
 const PROGRESS_MS = 3000;
 const FOR_EVER = Number.MAX_SAFE_INTEGER;
 
@@ -27,44 +23,19 @@ export interface Folder {
   advance(transact: Transact, to: Positions): Promise<void>;
 }
 
-interface Step extends stored.FoldInput {
-  readonly moves: Map<number, Move>;
-  /** The partitions that had lost records. */
-  readonly gaps: Set<number>;
-}
-
-function newStep(): Step {
-  return { changes: new Changes(), partitions: [], times: [], arrivals: [], moves: new Map(), gaps: new Set() };
-}
-
-/** The place is not enough: a line that went on after it was read has its number twice. */
-function isAmong(rejected: RejectedPlaces, { bytes, spans, partitions, offsets }: Messages, i: number): boolean {
-  const digests = rejected.size > 0 && rejected.get(`${partitions[i]}:${offsets[i]}`);
-  if (!digests) return false;
-  return digests.includes(
-    createHash('md5')
-      .update(bytes.subarray(spans[i * 4 + 2], spans[i * 4 + 3]))
-      .digest('hex'),
+/** Audits and replays of one pipeline share its fold, so they take turns. */
+export function withFold<T>(postgres: Postgres, name: string, log: Log, work: () => Promise<T>): Promise<T> {
+  return postgres.exclusively(
+    `trueup audit ${name}`,
+    () => log.info('Waiting for another audit or replay of this pipeline to end.'),
+    work,
   );
-}
-
-/** A record that the connector rejected is left out, even if this release could decode it. */
-function addChunk(step: Step, { partition, from, to, messages, hasGaps }: Chunk, decode: Decode, rejected: RejectedPlaces): void {
-  for (let i = 0; i < messages.count; i++) {
-    if (isAmong(rejected, messages, i)) continue;
-    decode(messages, i, step.changes);
-    while (step.partitions.length < step.changes.count) {
-      step.partitions.push(messages.partitions[i]);
-      step.times.push(messages.timestamps[i]);
-      step.arrivals.push(from + i);
-    }
-  }
-  extendMove(step.moves, partition, { from, to });
-  if (hasGaps) step.gaps.add(partition);
 }
 
 export function createFolder(entry: Entry, source: Source, log: Log): Folder {
   const progress = trackProgress(log, 'Folded', PROGRESS_MS);
+  /** One for each revision, the oldest first. */
+  let decoders: Decode[] = [];
 
   function rejectedIn(transact: Transact, { messages: { offsets, count } }: Chunk): Promise<RejectedPlaces> {
     const own = offsets.subarray(0, count);
@@ -79,7 +50,7 @@ export function createFolder(entry: Entry, source: Source, log: Log): Folder {
       for (const [partition, move] of step.moves) {
         await stored.moveFold(sql, entry, partition, move, step.gaps.has(partition) ? (ends?.get(partition)?.end ?? 0) : 0);
       }
-      await stored.addToFold(sql, entry, step);
+      await step.save(sql, entry);
     });
   }
 
@@ -89,13 +60,13 @@ export function createFolder(entry: Entry, source: Source, log: Log): Folder {
     decode: Decode,
     isCompacted: boolean,
   ): Promise<void> {
-    let step = newStep();
+    let step = new Step();
     for await (const chunk of source.read(ranges, new AbortController().signal)) {
-      addChunk(step, chunk, decode, await rejectedIn(transact, chunk));
+      step.add(chunk, decode, await rejectedIn(transact, chunk), (revision) => decoders[revision - 1]);
       progress.advance(chunk.messages.count);
-      if (step.changes.count < STEP_CHANGES && step.changes.byteLength < STEP_BYTES) continue;
+      if (!step.isFull) continue;
       await save(transact, step, isCompacted);
-      step = newStep();
+      step = new Step();
     }
     await save(transact, step, isCompacted);
   }
@@ -120,6 +91,7 @@ export function createFolder(entry: Entry, source: Source, log: Log): Folder {
           const from = (await stored.readFoldPositions(sql, entry)).get(error.partition);
           const to = { offset: Math.min(error.earliest, endOf(error.partition)), mark: from?.mark ?? '' };
           await stored.moveFold(sql, entry, error.partition, { from: from?.offset ?? 0, to }, FOR_EVER);
+          await stored.forgetLetters(sql, entry);
         });
       }
     }
@@ -142,11 +114,11 @@ export function createFolder(entry: Entry, source: Source, log: Log): Folder {
       });
 
       // Each stretch is decoded by the definition that the connector had then.
-      for (const [r, { definition }] of revisions.entries()) {
+      decoders = revisions.map(({ definition }) => createDecoder(definition, limitsOf(definition.into)));
+      for (const [r, decode] of decoders.entries()) {
         const next = revisions.at(r + 1);
         const endOf = (partition: number): number =>
           Math.min(to.get(partition)?.offset ?? 0, next ? (next.began[partition] ?? 0) : Infinity);
-        const decode = createDecoder(definition, limitsOf(definition.into));
         await readUpTo(transact, endOf, decode, compaction !== undefined);
       }
 

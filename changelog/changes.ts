@@ -1,4 +1,4 @@
-import { Bytes, equalBytes } from './bytes.js';
+import { Bytes, copyBytes, equalBytes } from './bytes.js';
 import { keyOf } from './row.js';
 
 const FIRST_ROWS = 256;
@@ -23,6 +23,8 @@ export class Changes {
   /** How many cells each row has. */
   widths: Int32Array;
   weights: Int32Array;
+  /** What the further copies of rows with large weights will take, as far as anyone counts it. */
+  copyBytes = 0;
 
   /** It has room for so much at first, and grows. */
   constructor(rows = FIRST_ROWS, byteLength = rows * 64) {
@@ -109,4 +111,24 @@ export function valuesAt(values: Int32Array, places: Int32Array): Int32Array {
 
 export function allRows(changes: Changes): Rows {
   return { changes, picks: indexes(changes.count) };
+}
+
+/** Just these rows, in this order and in memory of their own. */
+export function copyRows({ changes: from, picks }: Rows): Rows {
+  const { starts, keyEnds, widths, weights } = from;
+  const changes = new Changes(picks.length, from.byteLength);
+  for (let p = 0, at = 0; p < picks.length; p++) {
+    const i = picks[p];
+    const keyEnd = at + keyEnds[i] - starts[i];
+    at = copyBytes(from.bytes, starts[i], starts[i + 1], changes.bytes, at);
+    changes.push(keyEnd, at, widths[i], weights[i]);
+  }
+  return allRows(changes);
+}
+
+/** Rows that have only these keys' cells. */
+export function keyRows(keys: readonly string[], keyWidth: number): Rows {
+  const changes = new Changes();
+  for (const key of keys) changes.pushText(key, keyWidth, 1);
+  return allRows(changes);
 }

@@ -20,6 +20,8 @@ export interface DeadLetter {
   readonly column: string | null;
   readonly reason: string;
   readonly keyPatterns: readonly KeyPattern[];
+  /** The source could not unwrap it, so its value is no message, and no fix of the pipeline makes it one. */
+  readonly isRaw?: boolean;
 }
 
 /** "partition 2, offset 17", or "line 5". A line of a dump that could not be read has no partition. */
@@ -36,7 +38,7 @@ export interface Remark extends DeadLetter {
 export type Decode = (messages: Messages, i: number, into: Changes) => Remark | undefined;
 
 const SURPRISES: Record<Surprise, string> = {
-  truncate: 'is a truncate',
+  truncate: 'is a truncate, which can only be applied in its turn',
   partial:
     'has a placeholder for a value that did not change, and no row is stored for its key. ' +
     'Set REPLICA IDENTITY FULL on the source table, or take a new snapshot of it',
@@ -55,7 +57,7 @@ function copySpan({ bytes, spans }: Messages, at: number): Buffer | null {
   return spans[at] < 0 ? null : Buffer.from(bytes.subarray(spans[at], spans[at + 1]));
 }
 
-function deadLetter(messages: Messages, i: number, fault: BadRecord, keyPatterns: KeyPattern[]): DeadLetter {
+export function deadLetter(messages: Messages, i: number, fault: BadRecord, keyPatterns: KeyPattern[]): DeadLetter {
   return {
     partition: messages.partitions[i],
     offset: messages.offsets[i],
@@ -93,7 +95,7 @@ export function createDecoder(definition: Definition, limits: Limits, observer?:
   let bytes = Bytes.ofSize(0);
   return (messages, i, into) => {
     const unreadable = messages.unreadable?.get(i);
-    if (unreadable !== undefined) return deadLetter(messages, i, new BadRecord(unreadable), []);
+    if (unreadable !== undefined) return { ...deadLetter(messages, i, new BadRecord(unreadable), []), isRaw: true };
     if (bytes.u8 !== messages.bytes) bytes = new Bytes(messages.bytes);
     const { count } = into;
     try {

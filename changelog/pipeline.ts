@@ -81,7 +81,7 @@ export interface Pipeline {
   readonly onTruncate: 'stop' | 'apply';
   readonly retention?: Retention;
   /** Where a setting is written, as "trueup.yaml:9". The path starts at the pipeline. */
-  whereIs(...path: string[]): string;
+  readonly whereIs: (...path: string[]) => string;
   readonly batch: { readonly records?: number; readonly intervalMs?: number };
   readonly auditSource?: AuditSource;
 }

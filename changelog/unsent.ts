@@ -1,6 +1,6 @@
 /** Rows in which the producer left out a value because it had not changed, as Debezium does with a TOAST value. */
 import { Changes } from './changes.js';
-import { dropTrailingNulls, NULL_CELL, UNSENT_CELL } from './row.js';
+import { dropTrailingNulls, keyOf, NULL_CELL, UNSENT_CELL } from './row.js';
 
 /** The changes of one message that has such a row, from `first` up to `end`. */
 export interface Stretch {
@@ -35,6 +35,19 @@ export function donorKeys(changes: Changes, stretches: readonly Stretch[]): stri
   return [...keys];
 }
 
+/** A message's rows, each filled in from `rows` if its key has one there. */
+export function filledRows(
+  changes: Changes,
+  stretch: Stretch,
+  keyWidth: number,
+  rows: ReadonlyMap<string, string | undefined>,
+): string[] {
+  return Array.from({ length: stretch.end - stretch.first }, (_, n) => {
+    const [row, donor] = [changes.rowText(stretch.first + n), rows.get(donorOf(changes, stretch.first + n, stretch))];
+    return donor !== undefined && hasUnsent(row) ? dropTrailingNulls(fillUnsent(row, donor), keyWidth) : row;
+  });
+}
+
 export interface Filled<S> {
   readonly changes: Changes;
   /** The messages that found no row to draw on. */
@@ -49,10 +62,11 @@ export function fillChanges<S extends Stretch>(
   changes: Changes,
   stretches: readonly S[],
   keyWidth: number,
-  stored: ReadonlyMap<string, string>,
+  stored: readonly string[],
   ifStranded: 'drop' | 'keep',
 ): Filled<S> {
-  const latest = new Map(donorKeys(changes, stretches).map((key) => [key, stored.get(key)]));
+  const latest = new Map<string, string | undefined>(donorKeys(changes, stretches).map((key) => [key, undefined]));
+  for (const row of stored) latest.set(keyOf(row, keyWidth), row);
   const filled: Filled<S> = { changes: new Changes(changes.count, changes.byteLength), stranded: [] };
 
   function take(i: number, row: string): void {
@@ -64,10 +78,7 @@ export function fillChanges<S extends Stretch>(
   let next = 0;
   for (const stretch of stretches) {
     for (; next < stretch.first; next++) take(next, changes.rowText(next));
-    const rows = Array.from({ length: stretch.end - next }, (_, n) => {
-      const [row, donor] = [changes.rowText(next + n), latest.get(donorOf(changes, next + n, stretch))];
-      return donor !== undefined && hasUnsent(row) ? dropTrailingNulls(fillUnsent(row, donor), keyWidth) : row;
-    });
+    const rows = filledRows(changes, stretch, keyWidth, latest);
     if (ifStranded === 'drop' && rows.some(hasUnsent)) filled.stranded.push(stretch);
     else rows.forEach((row, n) => take(next + n, row));
     next = stretch.end;

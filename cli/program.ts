@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import type { Engine } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import { packageFile } from '../runtime/package-file.js';
+import type { DeadLetterOptions } from './commands/dead-letters.js';
 import type { Context } from './context.js';
 import { EXIT, type Exit } from './exit.js';
 import { LOG_LEVELS, logFault, openLog } from './log.js';
@@ -85,9 +86,13 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
     configured(async (it) => (await import('./commands/status.js')).status(it, names, json)),
   );
 
-  withJson('dead-letters <name>', 'show the rejected records').action((name: string, { json = false }: Json) =>
-    configured(async (it) => (await import('./commands/dead-letters.js')).deadLetters(it, name, json)),
-  );
+  withJson('dead-letters <name>', 'show the rejected records, or deal with them')
+    .addOption(new Option('--replay', 'try them again under the present configuration').conflicts('discard'))
+    .option('--discard', 'give them up')
+    .option('--id <id>', 'only the one with this id; may be repeated', (text, ids: number[] = []) => [...ids, count(text)])
+    .action((name: string, options: DeadLetterOptions) =>
+      configured(async (it) => (await import('./commands/dead-letters.js')).deadLetters(it, name, options)),
+    );
 
   command('export <name>', 'print the live rows as JSON Lines').action((name: string) =>
     configured(async (it) => (await import('./commands/export.js')).exportRows(it, name)),

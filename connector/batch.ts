@@ -1,12 +1,12 @@
 import { Changes } from '../changelog/changes.js';
-import type { DeadLetter, Decode } from '../changelog/decode.js';
+import type { DeadLetter, Decode, Remark } from '../changelog/decode.js';
 import type { Engine, Pipeline } from '../changelog/pipeline.js';
+import type { Stretch } from '../changelog/unsent.js';
 import type { Chunk } from '../source/source.js';
+import { LETTER_BYTES } from '../store/ledger/dead-letters.js';
 import { extendMove, type Move } from '../store/ledger/positions.js';
 
 const MEGABYTE = 2 ** 20;
-/** What a dead letter costs beyond its message. */
-const LETTER_BYTES = 512;
 
 // ClickHouse wants about one insert a second, since each is a part to merge. Postgres holds the pipeline's lock while it writes.
 // Larger batches are no faster. Postgres's take more memory, since its driver copies every parameter several times.
@@ -31,16 +31,24 @@ export function batchLimits({ batch, definition }: Pipeline, pipelineCount: numb
   };
 }
 
+export interface Remarked extends Stretch {
+  readonly letter: Remark;
+}
+
 /** Decoded chunks that will be committed together. It ends only between chunks, where the source can give a position. */
 export class Batch {
   readonly deadLetters: DeadLetter[] = [];
   readonly moves = new Map<number, Move>();
+  /** The messages whose rows have unsent values. */
+  readonly partials: Remarked[] = [];
+  /** The last truncate. The changes before it have a weight of zero. */
+  truncate?: DeadLetter;
   records = 0;
   private letterBytes = 0;
 
   /** `changes` may be those of a batch that is done with, whose memory then serves again. */
   constructor(readonly changes = new Changes()) {
-    changes.count = 0;
+    changes.count = changes.copyBytes = 0;
   }
 
   get isEmpty(): boolean {
@@ -48,28 +56,39 @@ export class Batch {
   }
 
   isFull({ records, bytes }: BatchLimits): boolean {
-    return this.records >= records || this.changes.byteLength + this.letterBytes >= bytes;
+    return this.records >= records || this.changes.byteLength + this.changes.copyBytes + this.letterBytes >= bytes;
   }
 
   /** Takes the whole chunk, or none of it if `decode` throws. */
   add({ partition, from, to, messages }: Chunk, decode: Decode): void {
     const { changes } = this;
     const { count } = changes;
-    const letters: DeadLetter[] = [];
+    const remarks: Remarked[] = [];
     try {
       for (let i = 0; i < messages.count; i++) {
+        const first = changes.count;
         const letter = decode(messages, i, changes);
-        if (letter) letters.push(letter);
+        if (letter) remarks.push({ first, end: changes.count, letter });
       }
     } catch (error) {
       changes.count = count;
       throw error;
     }
-    for (const letter of letters) {
-      this.deadLetters.push(letter);
-      this.letterBytes += LETTER_BYTES + (letter.key?.length ?? 0) + (letter.value?.length ?? 0);
-    }
+    for (const remark of remarks) this.note(remark);
     this.records += messages.count;
     extendMove(this.moves, partition, { from, to });
+  }
+
+  private note(remark: Remarked): void {
+    const { letter, first } = remark;
+    if (letter.surprise === 'truncate') {
+      this.truncate = letter;
+      this.changes.weights.fill(0, 0, first);
+      this.partials.length = 0;
+      return;
+    }
+    if (letter.surprise === 'partial') this.partials.push(remark);
+    else this.deadLetters.push(letter);
+    this.letterBytes += LETTER_BYTES + (letter.key?.length ?? 0) + (letter.value?.length ?? 0);
   }
 }

@@ -1,4 +1,5 @@
 /** A worker's part in one pipeline: read its partitions from the ledger's positions, decode, net, resolve and commit. */
+import type { Decode } from '../changelog/decode.js';
 import type { Position, Positions } from '../changelog/messages.js';
 import { net } from '../changelog/net.js';
 import type { Pipeline } from '../changelog/pipeline.js';
@@ -11,23 +12,24 @@ import { UNDEFINED_COLUMN } from '../store/postgres/faults.js';
 import type { Postgres } from '../store/postgres/postgres.js';
 import { Refusal } from '../runtime/faults.js';
 import { isRejection } from '../store/rejection.js';
-import type { Sink, Table } from '../store/table.js';
+import type { Table } from '../store/table.js';
 import { batchLimits, type Batch } from './batch.js';
 import type { Delivery } from './delivery.js';
 import type { Goal } from './goal.js';
 import { createIntake } from './intake.js';
 import { findStanding } from './partitions.js';
+import type { Plan } from './plan.js';
 import { pump } from './pump.js';
+import { completeRows, type Completed } from './unsent.js';
 import type { Worker } from './worker.js';
 
-export interface Job {
+export interface Job extends Plan {
   readonly worker: Worker;
   readonly pipeline: Pipeline;
   readonly entry: Entry;
   readonly postgres: Postgres;
   readonly table: Table;
   readonly source: Source;
-  readonly sink: Sink;
   readonly delivery?: Delivery;
   /** Unset to follow the input. */
   readonly goal?: Goal;
@@ -62,14 +64,33 @@ export async function consume(job: Job, share: Share): Promise<void> {
     }
   }
 
-  async function stage({ changes, moves, deadLetters, records }: Batch): Promise<() => Promise<void>> {
+  function newDecoder(partitionCount: number): Decode {
+    const decode = intake.newDecoder();
+    return (messages, i, into) => {
+      const remark = decode(messages, i, into);
+      if (remark?.surprise === 'truncate') intake.admitTruncate(remark, messages, partitionCount);
+      else if (remark && !remark.surprise) intake.admit(remark);
+      return remark;
+    };
+  }
+
+  async function stage(batch: Batch, before: Promise<void>): Promise<() => Promise<void>> {
+    const { moves, records } = batch;
+    const { changes, stranded, amendments }: Completed =
+      batch.partials.length > 0 ? await before.then(() => completeRows(job, batch)) : { changes: batch.changes, stranded: [] };
+    for (const letter of stranded) intake.admit(letter);
+    const deadLetters = [...batch.deadLetters, ...stranded];
+    // A replay takes them in the order in which they are stored.
+    if (stranded.length > 0) deadLetters.sort((a, b) => a.offset - b.offset);
+    const truncate = batch.truncate && { ...batch.truncate, write: job.empty };
+    const hasRows = changes.count + deadLetters.length > 0;
     const ignoredFields = intake.unsavedFields();
     const write = await job.sink(net(changes, entry.definition.changelog));
     return async () => {
       await job.delivery?.room();
-      await worker.retry(() => commitOrExplain({ moves, deadLetters, ignoredFields, write }), job.giveUp);
+      await worker.retry(() => commitOrExplain({ moves, deadLetters, ignoredFields, truncate, amendments, write }), job.giveUp);
       job.delivery?.wake();
-      intake.committed(ignoredFields, deadLetters);
+      intake.committed(ignoredFields, deadLetters, hasRows);
       share.mirror(new Map([...moves].map(([partition, { to }]): [number, Position] => [partition, to])));
       job.onCommit(records);
     };
@@ -88,7 +109,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
       const positions = await worker.retry(resume, stop);
       share.mirror(positions);
       const ranges = rangesOf(partitions, positions, job.goal);
-      const stages = { read: (signal: AbortSignal) => source.read(ranges, signal), decode: intake.newDecoder(), stage };
+      const stages = { read: (signal: AbortSignal) => source.read(ranges, signal), decode: newDecoder(positions.size), stage };
       if (ranges.size > 0) await pump(stages, batchLimits(pipeline, worker.pipelineCount), term.signal);
       await whenAborted(term.signal);
     } catch (error) {

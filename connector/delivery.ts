@@ -2,7 +2,7 @@ import { childOf } from '../runtime/abort.js';
 import { Bell } from '../runtime/bell.js';
 import type { Retry } from '../runtime/retry.js';
 import { OUTBOX_BLOCKS, type Courier } from '../store/clickhouse/courier.js';
-import { outboxDepth } from '../store/ledger/outbox.js';
+import { firstParcel, outboxDepth } from '../store/ledger/outbox.js';
 import { requireEntry, type Entry } from '../store/ledger/pipelines.js';
 import type { Postgres } from '../store/postgres/postgres.js';
 
@@ -14,6 +14,8 @@ const FULL_POLL_MS = 500;
 export interface Delivery {
   /** Resolves once the outbox has room for another block. */
   room(): Promise<void>;
+  /** Resolves once all that has been committed so far is in the table. */
+  caughtUp(): Promise<void>;
   /** Tells it of a new block. */
   wake(): void;
   /** Delivers all that has been committed so far, and ends. */
@@ -41,13 +43,21 @@ export function startDelivery(
   }
   const ended = loop().catch((error: unknown) => (looping.signal.aborted ? undefined : onFault(error)));
 
+  const lastBatch = async (): Promise<number> => (await retry(() => requireEntry(postgres, entry.name), signal)).batch;
+
+  async function until(holds: () => Promise<boolean>): Promise<void> {
+    while (!(await retry(holds, signal))) {
+      await delivered.wait(FULL_POLL_MS, signal);
+      signal.throwIfAborted();
+    }
+  }
+
   return {
     ended,
-    async room() {
-      while ((await retry(() => outboxDepth(postgres, entry), signal)) >= OUTBOX_BLOCKS) {
-        await delivered.wait(FULL_POLL_MS, signal);
-        signal.throwIfAborted();
-      }
+    room: () => until(async () => (await outboxDepth(postgres, entry)) < OUTBOX_BLOCKS),
+    async caughtUp() {
+      const batch = await lastBatch();
+      await until(async () => ((await firstParcel(postgres, entry, ''))?.batch ?? Infinity) > batch);
     },
     wake() {
       isDue = true;
@@ -56,7 +66,7 @@ export function startDelivery(
     async drain() {
       looping.abort();
       await ended;
-      const { batch } = await retry(() => requireEntry(postgres, entry.name), signal);
+      const batch = await lastBatch();
       while (await retry(() => courier.deliverNext(signal, batch), signal));
     },
   };

@@ -1,12 +1,16 @@
-/** Decodes a pipeline's messages under its settings for bad records and unknown fields. */
+/** Decodes a pipeline's messages under its settings for bad records, unknown fields and truncates. */
 import { createDecoder, placeOf, type DeadLetter, type Decode } from '../changelog/decode.js';
+import type { Messages } from '../changelog/messages.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
 import { counted } from '../runtime/words.js';
 import { ANY_FIELD } from '../store/ledger/ignored-fields.js';
 import type { Entry } from '../store/ledger/pipelines.js';
+import { startAgain } from '../store/refusals.js';
 import { limitsOf } from '../store/tables.js';
+import { countingCopies } from './copies.js';
+import { watchTables } from './tables.js';
 
 const MOST_FIELDS = 1000;
 const MOST_FIELD_WARNINGS = 20;
@@ -15,12 +19,18 @@ const LETTER_WARNING_MS = 10_000;
 export interface Intake {
   /** A decoder reports an unknown field once, so every new reading of the input needs a new one. */
   newDecoder(): Decode;
+  /** Refuses a record that the settings stop at. */
+  admit(letter: DeadLetter): void;
+  /** The same for a truncate, in an input that is known to have these partitions. */
+  admitTruncate(letter: DeadLetter, messages: Messages, partitionCount: number): void;
   /** The ignored fields that the ledger may not know of. */
   unsavedFields(): string[];
-  committed(fields: readonly string[], letters: readonly DeadLetter[]): void;
+  committed(fields: readonly string[], letters: readonly DeadLetter[], hasRows: boolean): void;
 }
 
-export function createIntake({ name, from, onBadRecord, onNewColumn }: Pipeline, { definition }: Entry, log: Log): Intake {
+export function createIntake(pipeline: Pipeline, { definition }: Entry, log: Log): Intake {
+  const { name, from, onBadRecord, onNewColumn, onTruncate } = pipeline;
+  const tables = watchTables(pipeline, log);
   const seen = new Set<string>();
   const unsaved = new Set<string>();
   let warnedAt = -Infinity;
@@ -36,24 +46,35 @@ export function createIntake({ name, from, onBadRecord, onNewColumn }: Pipeline,
     unsaved.add(kept);
   }
 
-  const orStop =
-    (decode: Decode): Decode =>
-    (messages, i, into) => {
-      const letter = decode(messages, i, into);
-      if (!letter) return undefined;
+  return {
+    newDecoder() {
+      const observer = { onUnknownField, onOtherTable: tables.onOtherTable };
+      return countingCopies(createDecoder(definition, limitsOf(definition.into), observer), definition);
+    },
+    admit(letter) {
+      if (onBadRecord !== 'stop') return;
       throw new Refusal(
         `Stopped before a bad record at ${placeOf(letter, from.kind)}. ${letter.reason} ` +
           'Change the column to fit it, or set on_bad_record: dead_letter to put it aside and go on.',
       );
-    };
-
-  return {
-    newDecoder() {
-      const decode = createDecoder(definition, limitsOf(definition.into), { onUnknownField });
-      return onBadRecord === 'stop' ? orStop(decode) : decode;
+    },
+    admitTruncate(letter, { partitions, count }, partitionCount) {
+      const stopped = `Stopped before a truncate at ${placeOf(letter, from.kind)}.`;
+      // A dump is one partition to the ledger.
+      if (partitionCount > 1 || partitions.subarray(0, count).some((partition) => partition !== letter.partition)) {
+        throw new Refusal(
+          `${stopped} Nothing says which records of the other partitions came before it, so on_truncate: apply needs an input of one partition. ` +
+            `Have the producer write a new snapshot, set from.start to when that begins, and ${startAgain(name)}.`,
+        );
+      }
+      if (onTruncate === 'apply') return;
+      throw new Refusal(
+        `${stopped} To empty the table at that point, set on_truncate: apply (${pipeline.whereIs('on_truncate')}).`,
+      );
     },
     unsavedFields: () => [...unsaved],
-    committed(fields, letters) {
+    committed(fields, letters, hasRows) {
+      tables.onBatch(hasRows);
       for (const field of fields) unsaved.delete(field);
       if (letters.length === 0 || Date.now() - warnedAt < LETTER_WARNING_MS) return;
       warnedAt = Date.now();

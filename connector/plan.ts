@@ -1,43 +1,84 @@
 /** The one place that sees combinations of changelog kind, engine and mode. */
+import { copyRows, keyRows, type Rows } from '../changelog/changes.js';
+import { net } from '../changelog/net.js';
 import type { Log } from '../runtime/log.js';
 import { createCourier, type Courier } from '../store/clickhouse/courier.js';
-import type { Entry } from '../store/ledger/pipelines.js';
+import { readKeyRows, writeKeyRows } from '../store/ledger/key-rows.js';
+import { forgetKeys, type Entry } from '../store/ledger/pipelines.js';
 import { inIndexOrder } from '../store/postgres/index-order.js';
+import { namesOf } from '../store/postgres/layout.js';
+import type { Postgres } from '../store/postgres/postgres.js';
 import { postgresSignSink } from '../store/postgres/sign-sink.js';
-import { postgresSwaps } from '../store/postgres/swaps.js';
+import { postgresSwaps, type Swaps } from '../store/postgres/swaps.js';
 import { moveMarker } from '../store/postgres/table.js';
 import { postgresUpsertSink } from '../store/postgres/upsert-sink.js';
 import type { Stores } from '../store/stores.js';
-import type { Sink } from '../store/table.js';
+import type { Sink, Write } from '../store/table.js';
 import { retractRule } from './retract-rule.js';
+import { upsertRule } from './upsert-rule.js';
 
 export interface Plan {
   /** Takes a batch's net effect through its rule to the table. */
   readonly sink: Sink;
+  /** Removes every row. It is a batch of its own. */
+  readonly empty: Write;
+  /** Under an upsert changelog, the rows that these keys have. The outbox must have been delivered. */
+  readonly rowsOf: (keys: readonly string[]) => Promise<string[]>;
   /** Set where the sink writes to the outbox. */
   readonly courier?: Courier;
 }
 
-function postgresSink(entry: Entry): Sink {
-  const { changelog, into } = entry.definition;
-  if (into.mode === 'sign') return postgresSignSink(entry);
+function inTurn(...writes: Write[]): Write {
+  return async (sql, batch) => {
+    for (const write of writes) await write(sql, batch);
+  };
+}
+
+function postgresPlan(postgres: Postgres, entry: Entry): Plan {
+  const { address, definition } = entry;
+  const mark: Write = (sql, batch) => moveMarker(sql, entry, batch);
+  const swaps = postgresSwaps(entry);
   const upsert = postgresUpsertSink(entry);
-  return changelog === 'retract' ? retractRule(entry, postgresSwaps(entry), upsert) : upsert;
+  const rows = definition.changelog === 'retract' ? retractRule(entry, swaps, upsert) : upsert;
+  const sink = definition.into.mode === 'sign' ? postgresSignSink(entry) : rows;
+  return {
+    sink: async (effect) => inTurn(await sink(inIndexOrder(effect, definition)), mark),
+    // Not TRUNCATE, after which the table would look empty to the snapshot of an audit that is under way.
+    empty: inTurn(async (sql) => void (await sql.query(`DELETE FROM ${namesOf(address).table}`)), mark),
+    rowsOf: (keys) => postgres.transaction({}, (sql) => swaps.shown(sql, keyRows(keys, definition.key.length))),
+  };
+}
+
+/** ClickHouse cannot be asked within the commit which row a key shows, so the retract rule works on the ledger's copy. */
+function mirroredRetractRule(entry: Entry, sink: Sink): Sink {
+  const swaps: Swaps = {
+    stage: (_, keys) => () => Promise.resolve([...keys]),
+    shown: (sql, rows) => readKeyRows(sql, entry, rows),
+  };
+  const both = async (rows: Rows): Promise<Write> =>
+    inTurn((sql) => writeKeyRows(sql, entry, rows), await sink(net(rows.changes, 'upsert')));
+  const rule = retractRule(entry, swaps, both);
+  return (effect) => rule(copyRows(effect));
+}
+
+function clickHousePlan(courier: Courier, entry: Entry): Plan {
+  const { changelog, into } = entry.definition;
+  const sink = into.mode === 'upsert' && changelog === 'retract' ? mirroredRetractRule(entry, courier.sink) : courier.sink;
+  return { courier, sink, empty: courier.empty, rowsOf: (keys) => courier.rowsOf(keys) };
 }
 
 export async function plan(stores: Stores, entry: Entry, log: Log): Promise<Plan> {
-  if (entry.address.engine === 'clickhouse') {
-    const courier = createCourier(await stores.clickhouse(), await stores.ledger(), entry, stores.timeouts, log);
-    return { sink: courier.sink, courier };
-  }
-  const sink = postgresSink(entry);
+  const { changelog, into, key } = entry.definition;
+  const postgres = await stores.ledger();
+  const own =
+    into.engine === 'postgres'
+      ? postgresPlan(postgres, entry)
+      : clickHousePlan(createCourier(await stores.clickhouse(), postgres, entry, stores.timeouts, log), entry);
+  const planned = { ...own, empty: inTurn((sql) => forgetKeys(sql, entry), own.empty) };
+  if (into.mode === 'upsert' || changelog === 'retract') return planned;
   return {
-    async sink(effect) {
-      const write = await sink(inIndexOrder(effect, entry.definition));
-      return async (sql, batch) => {
-        await write(sql, batch);
-        await moveMarker(sql, entry, batch);
-      };
-    },
+    ...planned,
+    sink: upsertRule(entry, own.sink),
+    rowsOf: (keys) => readKeyRows(postgres, entry, keyRows(keys, key.length)),
   };
 }

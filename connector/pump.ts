@@ -12,8 +12,11 @@ const HEAD_START_MS = 25;
 export interface Stages {
   read(signal: AbortSignal): AsyncIterable<Chunk>;
   readonly decode: Decode;
-  /** Makes a batch ready, and gives the function that commits it. The batch's changes are then overwritten. */
-  stage(batch: Batch): Promise<() => Promise<void>>;
+  /**
+   * Makes a batch ready, and gives the function that commits it. The batch's changes are then overwritten.
+   * `before` is the commit of the batch before it.
+   */
+  stage(batch: Batch, before: Promise<void>): Promise<() => Promise<void>>;
 }
 
 /**
@@ -63,7 +66,7 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
     try {
       for (let batch = await take(performance.now() + limits.intervalMs), dueAt; batch; batch = await take(dueAt)) {
         dueAt = performance.now() + limits.intervalMs;
-        const commit = await stages.stage(batch);
+        const commit = await stages.stage(batch, committing);
         spare = batch.changes;
         await committing;
         isCommitting = true;

@@ -1,5 +1,5 @@
 /** Applies a keyed retract changelog to a table that has one row for each key. changelog/resolve.ts has the rule itself. */
-import { allRows, Changes, indexes, where, type Rows } from '../changelog/changes.js';
+import { allRows, Changes, indexes, keyRows, where, type Rows } from '../changelog/changes.js';
 import { groupByKey, settle, type KeyedEffect } from '../changelog/resolve.js';
 import { addCount, keyOf, type Counts } from '../changelog/row.js';
 import { HASH_WORDS, hashRows } from '../changelog/row-hash.js';
@@ -7,7 +7,9 @@ import type { Entry } from '../store/ledger/pipelines.js';
 import { putSideRows, takeSideRows, type SideRow } from '../store/ledger/side-rows.js';
 import type { Sql } from '../store/postgres/postgres.js';
 import type { Swaps } from '../store/postgres/swaps.js';
-import type { Sink, Write } from '../store/table.js';
+import type { Write } from '../store/table.js';
+
+type RowSink = (rows: Rows) => Promise<Write>;
 
 function countsOf(byKey: Map<string, Counts>, key: string): Counts {
   const counts = byKey.get(key) ?? new Map<string, number>();
@@ -17,8 +19,10 @@ function countsOf(byKey: Map<string, Counts>, key: string): Counts {
 
 /** Marks the batch's keys that have side rows. A key whose hash only begins alike is marked too, which does no harm. */
 function markKeysOf(sideRows: readonly SideRow[], keyWidth: number, { keys, keyHashes }: KeyedEffect, marks: Uint8Array): void {
-  const rows = new Changes();
-  for (const { row } of sideRows) rows.pushText(keyOf(row, keyWidth), keyWidth, 1);
+  const { changes: rows } = keyRows(
+    sideRows.map(({ row }) => keyOf(row, keyWidth)),
+    keyWidth,
+  );
   const firstWords = new Set(hashRows(rows, 'key').filter((_, at) => at % HASH_WORDS === 0));
   keys.forEach((i, k) => (marks[k] |= Number(firstWords.has(keyHashes[i * HASH_WORDS]))));
 }
@@ -27,7 +31,7 @@ function unmarked({ keys }: KeyedEffect, marks: Uint8Array): Int32Array {
   return where(indexes(keys.length), (k) => marks[k] === 0);
 }
 
-export function retractRule(entry: Entry, swaps: Swaps, sink: (rows: Rows) => Promise<Write>): Sink {
+export function retractRule(entry: Entry, swaps: Swaps, sink: RowSink): RowSink {
   const keyWidth = entry.definition.key.length;
 
   /** The slow path: reads the marked keys' state, adds the batch to it, and writes it back. */

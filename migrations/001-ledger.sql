@@ -62,6 +62,8 @@ CREATE TABLE trueup.dead_letters (
   reason text NOT NULL,
   -- The keys that it would have changed: arrays of canonical cells, with null for one that could not be read.
   key_patterns json NOT NULL,
+  -- Its value is a part of a line, or a whole line of a dump, and not a message.
+  is_raw boolean NOT NULL,
   -- Null while it is open. A closed letter stays, so that an audit knows what became of its record.
   outcome text CHECK (outcome IN ('replayed', 'superseded', 'discarded')),
   closed_at timestamptz,

@@ -1,7 +1,12 @@
 import { isUtf8 } from 'node:buffer';
+import { createFolder, withFold } from '../../auditor/fold.js';
 import { placeOf } from '../../changelog/decode.js';
-import type { Input } from '../../changelog/pipeline.js';
-import { readDeadLetters, type StoredLetter } from '../../store/ledger/dead-letters.js';
+import type { Input, Pipeline } from '../../changelog/pipeline.js';
+import { explainInputFault } from '../../connector/partitions.js';
+import { replay, type CatchUp } from '../../connector/replay.js';
+import { Refusal } from '../../runtime/faults.js';
+import { counted } from '../../runtime/words.js';
+import { closeLetters, openLetters, readLetters, type StoredLetter } from '../../store/ledger/dead-letters.js';
 import { requireEntry } from '../../store/ledger/pipelines.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
@@ -23,17 +28,65 @@ function describe(letter: StoredLetter, { kind }: Input): string[] {
   const shown = (bytes: Buffer): string => bytes.toString('utf8', 0, SHOWN_BYTES) + (bytes.length > SHOWN_BYTES ? '…' : '');
   const { key, value, reason } = letter;
   const parts = [...(key ? [`  key    ${shown(key)}`] : []), `  value  ${value ? shown(value) : 'none: a tombstone'}`];
-  return [`${placeOf(letter, kind)}: ${reason}`, ...parts].map(harmless);
+  return [`#${letter.id}, ${placeOf(letter, kind)}: ${reason}`, ...parts].map(harmless);
 }
 
-export function deadLetters(context: Context, name: string, isJson: boolean): Promise<Exit> {
-  return inTurn(context, [name], async ({ from }) => {
-    const postgres = await context.stores.ledger();
-    let isEmpty = true;
-    for await (const letter of readDeadLetters(postgres, await requireEntry(postgres, name))) {
-      isEmpty = false;
-      if (!(await print(isJson ? toJson(letter) : describe(letter, from)))) break;
-    }
-    if (isEmpty && !isJson) await print(`${name} has no dead letters.`);
+export interface DeadLetterOptions {
+  readonly json?: boolean;
+  readonly replay?: boolean;
+  readonly discard?: boolean;
+  readonly id?: readonly number[];
+}
+
+async function list({ stores }: Context, { name, from }: Pipeline, { json, id }: DeadLetterOptions): Promise<void> {
+  const postgres = await stores.ledger();
+  const entry = await requireEntry(postgres, name);
+  const pages = await openLetters(postgres, entry, id);
+  if (pages.length === 0 && !json) await print(`${name} has no dead letters.`);
+  for (const page of pages) {
+    const letters = await readLetters(postgres, entry, page);
+    if (!(await print(letters.flatMap((letter) => (json ? toJson(letter) : describe(letter, from)))))) break;
+  }
+}
+
+async function discard({ stores }: Context, { name }: Pipeline, { json, id }: DeadLetterOptions): Promise<void> {
+  const postgres = await stores.ledger();
+  const entry = await requireEntry(postgres, name);
+  const discarded = await closeLetters(postgres, entry, (await openLetters(postgres, entry, id)).flat(), 'discarded');
+  await print(
+    json ? JSON.stringify({ pipeline: name, discarded }) : `Discarded ${counted(discarded, 'dead letter')} of ${name}.`,
+  );
+}
+
+async function replayAll(context: Context, pipeline: Pipeline, { json, id }: DeadLetterOptions): Promise<void> {
+  const { name } = pipeline;
+  const { stores } = context;
+  const [source, log] = [await context.source(pipeline), context.log.child({ pipeline: name })];
+  const catchUp: CatchUp = (entry, transact, to) => createFolder(entry, source, log).advance(transact, to);
+  const done = await withFold(await stores.ledger(), name, log, () =>
+    replay({ stores, source, catchUp, log }, pipeline, id),
+  ).catch((error: unknown) => {
+    throw explainInputFault(error, pipeline, source);
+  });
+  const sentences = [
+    `Replayed ${counted(done.replayed, 'dead letter')} of ${name}.`,
+    done.superseded > 0 && `Closed ${done.superseded} that later records had superseded.`,
+    done.open > 0 && `${done.open} could not be applied: "trueup dead-letters ${name}" says why.`,
+  ];
+  await print(json ? JSON.stringify({ pipeline: name, ...done }) : sentences.filter(Boolean).join(' '));
+}
+
+async function checkIds({ stores }: Context, name: string, ids: readonly number[]): Promise<void> {
+  const postgres = await stores.ledger();
+  const open = (await openLetters(postgres, await requireEntry(postgres, name), ids)).flat();
+  const unknown = ids.find((id) => !open.includes(id));
+  if (unknown !== undefined)
+    throw new Refusal(`No open dead letter has the id ${unknown}. "trueup dead-letters ${name}" lists them.`);
+}
+
+export function deadLetters(context: Context, name: string, options: DeadLetterOptions): Promise<Exit> {
+  return inTurn(context, [name], async (pipeline) => {
+    if (options.id) await checkIds(context, name, options.id);
+    await (options.replay ? replayAll : options.discard ? discard : list)(context, pipeline, options);
   });
 }

@@ -1,8 +1,8 @@
 import type { DeadLetter } from '../../changelog/decode.js';
 import { Refusal } from '../../runtime/faults.js';
-import type { Postgres } from '../postgres/postgres.js';
+import type { Postgres, Sql } from '../postgres/postgres.js';
 import type { Write } from '../table.js';
-import { insertDeadLetters } from './dead-letters.js';
+import { insertDeadLetters, supersedeBefore } from './dead-letters.js';
 import { addIgnoredFields } from './ignored-fields.js';
 import { contend } from './lock.js';
 import type { Entry } from './pipelines.js';
@@ -12,6 +12,10 @@ export interface Commit {
   readonly moves: ReadonlyMap<number, Move>;
   readonly deadLetters: readonly DeadLetter[];
   readonly ignoredFields: readonly string[];
+  /** Where the source table was truncated. Its write comes first, and the dead letters from before it are superseded. */
+  readonly truncate?: Pick<DeadLetter, 'partition' | 'offset'> & { readonly write: Write };
+  /** Set if the batch has drawn on stored rows: the count of amendments when they were read. */
+  readonly amendments?: number;
   readonly write: Write;
 }
 
@@ -23,29 +27,55 @@ export class Stale extends Error {
 /** The fault is this worker's alone: the pipeline has moved on, and other workers may be running it. */
 export class Superseded extends Refusal {}
 
+/** Takes the pipeline's lock too. */
+async function takeNumbers(
+  sql: Sql,
+  entry: Entry,
+  batches: number,
+  amendments: number,
+): Promise<Record<'batch' | 'amendments', number>> {
+  const [taken] = await sql.query<Record<'batch' | 'amendments' | 'revision', number>>(
+    `UPDATE trueup.pipelines SET batch = batch + $2, amendments = amendments + $3, committed_at = CASE WHEN $3 = 0 THEN now() ELSE committed_at END
+     WHERE uid = $1 RETURNING batch, amendments, revision`,
+    [entry.uid, batches, amendments],
+  );
+  if (!taken) throw gone();
+  if (taken.revision === entry.revision) return taken;
+  throw new Superseded(
+    "Another worker has changed the pipeline's columns or format. Restart this one with the same configuration.",
+  );
+}
+
 /**
  * Commits a batch: its positions, its dead letters and its rows, or none of them.
  *
  * It is always safe to try again. If an earlier try committed and only its answer was lost, this one waits for the same
  * lock and then finds the positions moved.
  */
-export function commit(postgres: Postgres, entry: Entry, { moves, deadLetters, ignoredFields, write }: Commit): Promise<void> {
+export function commit(postgres: Postgres, entry: Entry, batch: Commit): Promise<void> {
+  const { moves, deadLetters, ignoredFields, truncate, amendments, write } = batch;
   return contend(postgres, entry.name, false, async (sql) => {
-    const [taken] = await sql.query<{ batch: number; revision: number }>(
-      'UPDATE trueup.pipelines SET batch = batch + 1, committed_at = now() WHERE uid = $1 RETURNING batch, revision',
-      [entry.uid],
-    );
-    if (!taken) throw gone();
-    if (taken.revision !== entry.revision) {
-      throw new Superseded(
-        "Another worker has changed the pipeline's columns or format. Restart this one with the same configuration.",
-      );
-    }
-    if (!(await movePositions(sql, entry, moves))) throw new Stale();
+    const taken = await takeNumbers(sql, entry, truncate ? 2 : 1, 0);
+    if (!(await movePositions(sql, entry, moves)) || taken.amendments !== (amendments ?? taken.amendments)) throw new Stale();
     if (deadLetters.length > 0) await insertDeadLetters(sql, entry, taken.batch, deadLetters);
     if (ignoredFields.length > 0) await addIgnoredFields(sql, entry, ignoredFields);
+    if (truncate) {
+      await supersedeBefore(sql, entry, truncate);
+      await truncate.write(sql, taken.batch - 1);
+    }
     await write(sql, taken.batch);
   });
+}
+
+/** Commits a batch that comes from no partition. `work` runs under the pipeline's lock, and must write the batch, if only an empty one. */
+export function amend<T>(postgres: Postgres, entry: Entry, work: (sql: Sql, batch: number) => Promise<T>): Promise<T> {
+  return contend(postgres, entry.name, true, async (sql) => work(sql, (await takeNumbers(sql, entry, 1, 1)).batch));
+}
+
+export async function readAmendments(sql: Sql, { uid }: Entry): Promise<number> {
+  const [found] = await sql.query<{ amendments: number }>('SELECT amendments FROM trueup.pipelines WHERE uid = $1', [uid]);
+  if (!found) throw gone();
+  return found.amendments;
 }
 
 export function gone(): Refusal {

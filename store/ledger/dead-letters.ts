@@ -4,7 +4,9 @@ import { bigintArray, intArray, valueArray } from '../postgres/arrays.js';
 import type { Sql } from '../postgres/postgres.js';
 import type { Entry } from './pipelines.js';
 
-const PAGE_ROWS = 200;
+const PAGE_BYTES = 8 << 20;
+/** What a dead letter costs beyond its message. */
+export const LETTER_BYTES = 512;
 const MOST_KEYS = 100_000;
 
 export interface StoredLetter extends Omit<DeadLetter, 'keyPatterns'> {
@@ -12,11 +14,16 @@ export interface StoredLetter extends Omit<DeadLetter, 'keyPatterns'> {
   readonly rejectedAt: string;
 }
 
+export type Outcome = 'replayed' | 'superseded' | 'discarded';
+
+const OPEN = 'pipeline = $1 AND outcome IS NULL';
+const storableReason = ({ reason }: Pick<DeadLetter, 'reason'>): string => reason.replaceAll('\0', '\\0');
+
 export async function insertDeadLetters(sql: Sql, { id }: Entry, batch: number, letters: readonly DeadLetter[]): Promise<void> {
   const all = <T>(pick: (letter: DeadLetter) => T): T[] => letters.map(pick);
   await sql.query(
-    `INSERT INTO trueup.dead_letters (pipeline, batch, partition, record_offset, record_time_ms, key, value, column_name, reason, key_patterns)
-     SELECT $1, $2, * FROM unnest($3::int[], $4::bigint[], $5::bigint[], $6::bytea[], $7::bytea[], $8::text[], $9::text[], $10::text[]::json[])`,
+    `INSERT INTO trueup.dead_letters (pipeline, batch, partition, record_offset, record_time_ms, key, value, column_name, reason, key_patterns, is_raw)
+     SELECT $1, $2, * FROM unnest($3::int[], $4::bigint[], $5::bigint[], $6::bytea[], $7::bytea[], $8::text[], $9::text[], $10::text[]::json[], $11::int[]::boolean[])`,
     [
       id,
       batch,
@@ -24,55 +31,106 @@ export async function insertDeadLetters(sql: Sql, { id }: Entry, batch: number, 
       bigintArray(all((it) => it.offset)),
       bigintArray(all((it) => it.timestamp)),
       ...[all((it) => it.key), all((it) => it.value)].map((values) => valueArray('bytea', values)),
-      ...[
-        all((it) => it.column),
-        all((it) => it.reason.replaceAll('\0', '\\0')),
-        all((it) => JSON.stringify(it.keyPatterns)),
-      ].map((values) => valueArray('text', values)),
+      ...[all((it) => it.column), all(storableReason), all((it) => JSON.stringify(it.keyPatterns))].map((values) =>
+        valueArray('text', values),
+      ),
+      intArray(all((it) => Number(it.isRaw ?? false))),
     ],
   );
 }
 
-/** Those of the batches after `afterBatch`. */
+/** The open ones of the batches after `afterBatch`. */
 export async function countDeadLetters(sql: Sql, { id }: Entry, afterBatch = 0): Promise<number> {
-  const text = 'SELECT count(*) FROM trueup.dead_letters WHERE pipeline = $1 AND batch > $2';
+  const text = `SELECT count(*) FROM trueup.dead_letters WHERE ${OPEN} AND batch > $2`;
   return (await sql.query<{ count: number }>(text, [id, afterBatch]))[0].count;
 }
 
-/** Oldest first. */
-export async function* readDeadLetters(sql: Sql, { id }: Entry): AsyncGenerator<StoredLetter> {
-  for (let last = 0; ;) {
-    const page = await sql.query<StoredLetter>(
-      `SELECT id, partition, record_offset AS offset, record_time_ms AS timestamp, key, value, column_name AS column, reason,
-         to_json(rejected_at) AS "rejectedAt"
-       FROM trueup.dead_letters WHERE pipeline = $1 AND id > $2 ORDER BY id LIMIT ${PAGE_ROWS}`,
-      [id, last],
-    );
-    yield* page;
-    if (page.length < PAGE_ROWS) return;
-    last = page[page.length - 1].id;
-  }
+/** The ids of the open ones, or of those among `ids` that are. Oldest first, in pages whose messages fit in memory. */
+export async function openLetters(sql: Sql, { id }: Entry, ids?: readonly number[]): Promise<number[][]> {
+  const pages = await sql.query<{ ids: number[] }>(
+    `SELECT json_agg(id ORDER BY id) AS ids FROM (
+       SELECT id, sum(${LETTER_BYTES} + coalesce(length(key), 0) + coalesce(length(value), 0)) OVER (ORDER BY id) / ${PAGE_BYTES} AS page
+       FROM trueup.dead_letters WHERE ${OPEN} AND ($2::bigint[] IS NULL OR id = ANY ($2))
+     ) sized GROUP BY page ORDER BY page`,
+    [id, ids ? bigintArray(ids) : null],
+  );
+  return pages.map((page) => page.ids);
 }
 
-/** By "partition:offset", the MD5 of each value that was rejected there. */
-export type RejectedPlaces = ReadonlyMap<string, readonly string[]>;
+/** Those of a page that are still open. With `isHeld` they stay so until the transaction ends. */
+export function readLetters(sql: Sql, { id }: Entry, page: readonly number[], isHeld = false): Promise<StoredLetter[]> {
+  return sql.query<StoredLetter>(
+    `SELECT id, partition, record_offset AS offset, record_time_ms AS timestamp, key, value, column_name AS column, reason,
+       is_raw AS "isRaw", to_json(rejected_at) AS "rejectedAt"
+     FROM trueup.dead_letters WHERE ${OPEN} AND id = ANY ($2::bigint[]) ORDER BY id ${isHeld ? 'FOR NO KEY UPDATE' : ''}`,
+    [id, bigintArray(page)],
+  );
+}
 
-/** Those whose offsets lie in a range. */
+const CLOSE = `UPDATE trueup.dead_letters SET outcome = $2, closed_at = now(), closed_by = $3 WHERE ${OPEN}`;
+
+/** Says how many of them were open. */
+export async function closeLetters(sql: Sql, { id, revision }: Entry, ids: readonly number[], outcome: Outcome): Promise<number> {
+  return (await sql.query(`${CLOSE} AND id = ANY ($4::bigint[]) RETURNING 1`, [id, outcome, revision, bigintArray(ids)])).length;
+}
+
+export async function supersedeBefore(
+  sql: Sql,
+  { id, revision }: Entry,
+  place: Pick<DeadLetter, 'partition' | 'offset'>,
+): Promise<void> {
+  await sql.query(`${CLOSE} AND partition = $4 AND record_offset < $5`, [
+    id,
+    'superseded',
+    revision,
+    place.partition,
+    place.offset,
+  ]);
+}
+
+/** Gives letters that stay open the reason why they do now. */
+export async function restateLetters(
+  sql: Sql,
+  letters: readonly Pick<StoredLetter, 'id' | 'column' | 'reason'>[],
+): Promise<void> {
+  await sql.query(
+    `UPDATE trueup.dead_letters l SET column_name = new.column_name, reason = new.reason
+     FROM unnest($1::bigint[], $2::text[], $3::text[]) AS new (id, column_name, reason) WHERE l.id = new.id`,
+    [
+      bigintArray(letters.map((it) => it.id)),
+      ...[letters.map((it) => it.column), letters.map(storableReason)].map((it) => valueArray('text', it)),
+    ],
+  );
+}
+
+export interface Rejected {
+  readonly id: number;
+  /** The MD5 of its value. */
+  readonly digest: string;
+  /** The revision of the pipeline that replayed it, if one has. */
+  readonly replayedBy: number | null;
+}
+
+/** By "partition:offset", the records that were rejected there. */
+export type RejectedPlaces = ReadonlyMap<string, readonly Rejected[]>;
+
+/** Those whose offsets lie in a range, open or closed. */
 export async function rejectedPlaces(sql: Sql, { id }: Entry, first: number, last: number): Promise<RejectedPlaces> {
-  const rows = await sql.query<{ place: string; digests: string[] }>(
-    `SELECT partition || ':' || record_offset AS place, json_agg(md5(coalesce(value, ''))) AS digests FROM trueup.dead_letters
-     WHERE pipeline = $1 AND record_offset BETWEEN $2 AND $3 GROUP BY 1`,
+  const rows = await sql.query<{ place: string; letters: Rejected[] }>(
+    `SELECT partition || ':' || record_offset AS place, json_agg(json_build_object(
+       'id', id, 'digest', md5(coalesce(value, '')), 'replayedBy', CASE outcome WHEN 'replayed' THEN closed_by END)) AS letters
+     FROM trueup.dead_letters WHERE pipeline = $1 AND record_offset BETWEEN $2 AND $3 GROUP BY 1`,
     [id, first, last],
   );
-  return new Map(rows.map(({ place, digests }) => [place, digests]));
+  return new Map(rows.map(({ place, letters }) => [place, letters]));
 }
 
-/** The keys that the dead letters would have changed, and how many more there are: letters with no key, and keys too many to hold. */
+/** The keys that the open dead letters would have changed, and how many more there are: letters with no key, and keys too many to hold. */
 export async function rejectedKeys(sql: Sql, { id }: Entry): Promise<{ patterns: KeyPattern[]; unnamed: number }> {
   const [{ patterns, total }] = await sql.query<{ patterns: string[] | null; total: number }>(
     `WITH keys AS (
        SELECT pattern::text, count(*) FROM trueup.dead_letters LEFT JOIN json_array_elements(key_patterns) AS pattern ON true
-       WHERE pipeline = $1 GROUP BY 1
+       WHERE ${OPEN} GROUP BY 1
      ) SELECT (SELECT json_agg(pattern) FROM (SELECT pattern FROM keys WHERE pattern IS NOT NULL LIMIT ${MOST_KEYS}) held) AS patterns,
        coalesce(sum(CASE WHEN pattern IS NULL THEN count ELSE 1 END), 0)::bigint AS total FROM keys`,
     [id],

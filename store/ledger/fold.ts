@@ -2,7 +2,7 @@
  * The auditor's own account of a changelog, kept between audits. It is summed by Postgres from decoded changes, and owes nothing
  * to the connector's netting or rules.
  */
-import { allRows, type Changes } from '../../changelog/changes.js';
+import { allRows, Changes } from '../../changelog/changes.js';
 import type { Position } from '../../changelog/messages.js';
 import { Refusal } from '../../runtime/faults.js';
 import { bigintArray, intArray, rowArray } from '../postgres/arrays.js';
@@ -20,15 +20,31 @@ export interface FoldPosition extends Position {
 }
 
 /** Changes in the order in which they were read. The arrays run alongside, and only an upsert changelog needs them. */
-export interface FoldInput {
-  readonly changes: Changes;
-  readonly partitions: number[];
-  readonly times: number[];
+export class FoldInput {
+  readonly changes = new Changes();
+  readonly partitions: number[] = [];
+  readonly offsets: number[] = [];
+  readonly times: number[] = [];
   /** Breaks a tie between two partitions' times. */
-  readonly arrivals: number[];
+  readonly arrivals: number[] = [];
+  readonly arePartial: number[] = [];
+
+  /** Says of the changes since the last call which record they came from. */
+  place(partition: number, offset: number, time: number, arrival: number, isPartial: boolean): void {
+    while (this.partitions.length < this.changes.count) {
+      this.partitions.push(partition);
+      this.offsets.push(offset);
+      this.times.push(time);
+      this.arrivals.push(arrival);
+      this.arePartial.push(Number(isPartial));
+    }
+  }
 }
 
-const idOf = (text: string): string => `substr(sha256(convert_to(${text}, 'UTF8')), 1, 16)`;
+export const idOf = (text: string): string => `substr(sha256(convert_to(${text}, 'UTF8')), 1, 16)`;
+/** The order of a key's records in different partitions. */
+export const LATEST_FIRST = 'record_time_ms DESC, arrival DESC, partition DESC';
+const RECORD = ['record_offset', 'record_time_ms', 'arrival', 'is_partial'];
 const CHANGES = 'unnest($1::text[], $2::text[], $3::int[], $4::int[]';
 
 /** Starts the fold if it has not been, and gives a position to each partition that has none. */
@@ -36,7 +52,8 @@ export async function openFold(sql: Sql, { id, definition }: Entry): Promise<voi
   const own =
     definition.changelog === 'retract'
       ? 'count bigint NOT NULL, PRIMARY KEY (id)'
-      : 'partition integer, record_time_ms bigint NOT NULL, arrival bigint NOT NULL, PRIMARY KEY (id, partition)';
+      : `partition integer, record_offset bigint NOT NULL, record_time_ms bigint NOT NULL, arrival bigint NOT NULL,
+         is_partial boolean NOT NULL, PRIMARY KEY (id, partition)`;
   await sql.query(
     `CREATE TABLE IF NOT EXISTS ${foldTable(id)}
      (id bytea, key_text text COLLATE "C" NOT NULL, row_text text COLLATE "C", width integer NOT NULL, ${own})`,
@@ -48,7 +65,20 @@ export async function openFold(sql: Sql, { id, definition }: Entry): Promise<voi
   );
 }
 
-export async function forgetFold(sql: Sql, { id }: Entry): Promise<void> {
+/** What came after the letters that the fold has met is no longer known. */
+export async function forgetLetters(sql: Sql, { id }: Entry): Promise<void> {
+  await sql.query('DELETE FROM trueup.fold_letters WHERE letter IN (SELECT id FROM trueup.dead_letters WHERE pipeline = $1)', [
+    id,
+  ]);
+}
+
+export async function emptyFold(sql: Sql, { id }: Entry): Promise<void> {
+  await sql.query(`DELETE FROM ${foldTable(id)}`);
+}
+
+export async function forgetFold(sql: Sql, entry: Entry): Promise<void> {
+  const { id } = entry;
+  await forgetLetters(sql, entry);
   await sql.query(`DROP TABLE IF EXISTS ${foldTable(id)}`);
   await sql.query('DELETE FROM trueup.fold_positions WHERE pipeline = $1', [id]);
 }
@@ -72,7 +102,8 @@ export async function moveFold(
   doubtfulUntil: number,
 ): Promise<void> {
   const moved = await sql.query(
-    `UPDATE trueup.fold_positions SET next_offset = $4, mark = $5, doubtful_until = greatest(doubtful_until, $6)
+    `UPDATE trueup.fold_positions SET next_offset = $4, mark = $5, doubtful_until = greatest(doubtful_until, $6),
+       whole_from = CASE WHEN $6 > 0 THEN $4 ELSE whole_from END
      WHERE pipeline = $1 AND partition = $2 AND next_offset = $3 RETURNING partition`,
     [id, partition, from, to.offset, to.mark, doubtfulUntil],
   );
@@ -108,12 +139,12 @@ async function addCounts(sql: Sql, table: string, arrays: Buffer[]): Promise<voi
 /** Keeps a key's last record in each partition. A removal stays too, since it may outrank a row in another partition. */
 async function keepLatest(sql: Sql, table: string, arrays: Buffer[]): Promise<void> {
   await sql.query(
-    `INSERT INTO ${table} (id, key_text, row_text, width, partition, record_time_ms, arrival)
-     SELECT DISTINCT ON (k COLLATE "C", partition) ${idOf('k')}, k, CASE WHEN weight > 0 THEN r END, width, partition, time, arrival
-     FROM ${CHANGES}, $5::int[], $6::bigint[], $7::bigint[]) WITH ORDINALITY AS change (k, r, width, weight, partition, time, arrival, place)
+    `INSERT INTO ${table} (id, key_text, row_text, width, partition, ${RECORD.join()})
+     SELECT DISTINCT ON (k COLLATE "C", partition) ${idOf('k')}, k, CASE WHEN weight > 0 THEN r END, width, partition, ${RECORD.join()}
+     FROM ${CHANGES}, $5::int[], $6::bigint[], $7::bigint[], $8::bigint[], $9::int[]::boolean[])
+       WITH ORDINALITY AS change (k, r, width, weight, partition, ${RECORD.join()}, place)
      ORDER BY k COLLATE "C", partition, place DESC
-     ON CONFLICT (id, partition) DO UPDATE
-     SET (row_text, width, record_time_ms, arrival) = (excluded.row_text, excluded.width, excluded.record_time_ms, excluded.arrival)`,
+     ON CONFLICT (id, partition) DO UPDATE SET ${['row_text', 'width', ...RECORD].map((it) => `${it} = excluded.${it}`).join()}`,
     arrays,
   );
 }
@@ -121,7 +152,7 @@ async function keepLatest(sql: Sql, table: string, arrays: Buffer[]): Promise<vo
 export async function addToFold(
   sql: Sql,
   { id, definition }: Entry,
-  { changes, partitions, times, arrivals }: FoldInput,
+  { changes, partitions, offsets, times, arrivals, arePartial }: Omit<FoldInput, 'place'>,
 ): Promise<void> {
   if (changes.count === 0) return;
   const rows = allRows(changes);
@@ -131,7 +162,13 @@ export async function addToFold(
     ...[changes.widths, changes.weights].map((values) => intArray(values.subarray(0, changes.count))),
   ];
   if (definition.changelog === 'retract') await addCounts(sql, foldTable(id), arrays);
-  else await keepLatest(sql, foldTable(id), [...arrays, intArray(partitions), bigintArray(times), bigintArray(arrivals)]);
+  else
+    await keepLatest(sql, foldTable(id), [
+      ...arrays,
+      intArray(partitions),
+      ...[offsets, times, arrivals].map(bigintArray),
+      intArray(arePartial),
+    ]);
 }
 
 function foldQuery({ id, definition: { changelog, key, columns } }: Entry): string {
@@ -139,7 +176,7 @@ function foldQuery({ id, definition: { changelog, key, columns } }: Entry): stri
   const list = `${key.length > 0 ? 'key_text' : padded} AS key_text, ${padded} AS row_text`;
   if (changelog === 'retract') return `SELECT ${list}, count FROM ${foldTable(id)}`;
   return `SELECT ${list}, 1 AS count
-    FROM (SELECT DISTINCT ON (id) * FROM ${foldTable(id)} ORDER BY id, record_time_ms DESC, arrival DESC, partition DESC) latest
+    FROM (SELECT DISTINCT ON (id) * FROM ${foldTable(id)} ORDER BY id, ${LATEST_FIRST}) latest
     WHERE row_text IS NOT NULL`;
 }
 

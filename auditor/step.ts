@@ -1,0 +1,70 @@
+/** A stretch of the input, decoded for the fold. */
+import { createHash } from 'node:crypto';
+import type { Decode } from '../changelog/decode.js';
+import type { Messages } from '../changelog/messages.js';
+import { donorKeys, fillChanges, type Stretch } from '../changelog/unsent.js';
+import type { Chunk } from '../source/source.js';
+import type { Rejected, RejectedPlaces } from '../store/ledger/dead-letters.js';
+import { lastRecords, noteLetters, sureRows } from '../store/ledger/fold-keys.js';
+import { addToFold, emptyFold, FoldInput } from '../store/ledger/fold.js';
+import type { Entry } from '../store/ledger/pipelines.js';
+import { extendMove, type Move } from '../store/ledger/positions.js';
+import type { Sql } from '../store/postgres/postgres.js';
+
+const STEP_CHANGES = 50_000;
+const STEP_BYTES = 8 * 2 ** 20;
+
+/** The place is not enough: a line that went on after it was read has its number twice. */
+function letterOf(rejected: RejectedPlaces, { bytes, spans, partitions, offsets }: Messages, i: number): Rejected | undefined {
+  const letters = rejected.size > 0 && rejected.get(`${partitions[i]}:${offsets[i]}`);
+  if (!letters) return undefined;
+  const value = bytes.subarray(spans[i * 4 + 2], spans[i * 4 + 3]);
+  const digest = createHash('md5').update(value).digest('hex');
+  return letters.find((letter) => letter.digest === digest);
+}
+
+export class Step {
+  readonly moves = new Map<number, Move>();
+  /** The partitions that had lost records. */
+  readonly gaps = new Set<number>();
+  private input = new FoldInput();
+  private partials: Stretch[] = [];
+  private readonly letters: number[] = [];
+  private isTruncated = false;
+
+  get isFull(): boolean {
+    return this.input.changes.count >= STEP_CHANGES || this.input.changes.byteLength >= STEP_BYTES;
+  }
+
+  /** A record that the connector rejected is left out, even if this release could decode it, unless a revision has replayed it. */
+  add(chunk: Chunk, decode: Decode, rejected: RejectedPlaces, decoderOf: (revision: number) => Decode): void {
+    const { partition, from, to, messages, hasGaps } = chunk;
+    for (let i = 0; i < messages.count; i++) {
+      const letter = letterOf(rejected, messages, i);
+      if (letter) this.letters.push(letter.id);
+      if (letter?.replayedBy === null) continue;
+      const { changes } = this.input;
+      const first = changes.count;
+      const surprise = (letter ? decoderOf(letter.replayedBy) : decode)(messages, i, changes)?.surprise;
+      this.input.place(messages.partitions[i], messages.offsets[i], messages.timestamps[i], from + i, surprise === 'partial');
+      if (surprise === 'partial') this.partials.push({ first, end: changes.count });
+      // The connector gets past a truncate only by applying it.
+      if (surprise === 'truncate') [this.input, this.partials, this.isTruncated] = [new FoldInput(), [], true];
+    }
+    extendMove(this.moves, partition, { from, to });
+    if (hasGaps) this.gaps.add(partition);
+  }
+
+  /** Where a record that had a key's unsent value may be lost, the value stays unsent. */
+  async save(sql: Sql, entry: Entry): Promise<void> {
+    const { input, partials } = this;
+    if (this.isTruncated) await emptyFold(sql, entry);
+    let { changes } = input;
+    if (partials.length > 0 && this.gaps.size === 0) {
+      const stored = sureRows(await lastRecords(sql, entry, donorKeys(changes, partials)));
+      ({ changes } = fillChanges(changes, partials, entry.definition.key.length, stored, 'keep'));
+    }
+    await addToFold(sql, entry, { ...input, changes });
+    await noteLetters(sql, this.letters);
+  }
+}

@@ -1,0 +1,105 @@
+/**
+ * Gives dead letters another try under the present configuration. Each page of them is one batch, which closes its letters in the
+ * transaction that writes their rows, and adds those to the auditor's fold.
+ */
+import { Changes } from '../changelog/changes.js';
+import type { Messages, Positions } from '../changelog/messages.js';
+import { net } from '../changelog/net.js';
+import type { Pipeline } from '../changelog/pipeline.js';
+import type { Log } from '../runtime/log.js';
+import type { Source } from '../source/source.js';
+import { amend } from '../store/ledger/commit.js';
+import { closeLetters, openLetters, readLetters, restateLetters, type StoredLetter } from '../store/ledger/dead-letters.js';
+import { lastRecords, notedLetters } from '../store/ledger/fold-keys.js';
+import { addToFold } from '../store/ledger/fold.js';
+import { addIgnoredFields } from '../store/ledger/ignored-fields.js';
+import { requireEntry, type Entry } from '../store/ledger/pipelines.js';
+import { readPositions } from '../store/ledger/positions.js';
+import { register } from '../store/ledger/register.js';
+import type { Sql } from '../store/postgres/postgres.js';
+import type { Stores } from '../store/stores.js';
+import { openTable } from '../store/tables.js';
+import { createIntake } from './intake.js';
+import { plan } from './plan.js';
+import { sortLetters, tryLetters } from './replay-rule.js';
+
+export interface Replayed {
+  replayed: number;
+  superseded: number;
+  /** Those that stay open. */
+  open: number;
+}
+
+/** Brings the fold up to these positions, in transactions that `transact` gives. */
+export type CatchUp = (entry: Entry, transact: <T>(work: (sql: Sql) => Promise<T>) => Promise<T>, to: Positions) => Promise<void>;
+
+export interface Replay {
+  readonly stores: Stores;
+  readonly source: Source;
+  readonly catchUp: CatchUp;
+  readonly log: Log;
+}
+
+function asMessages(letters: readonly StoredLetter[]): Messages {
+  const parts = letters.flatMap(({ key, value }) => [key, value]);
+  let end = 0;
+  return {
+    bytes: Buffer.concat(parts.filter((part) => part !== null)),
+    count: letters.length,
+    spans: Int32Array.from(parts.flatMap((part) => (part ? [end, (end += part.length)] : [-1, -1]))),
+    partitions: Int32Array.from(letters, (it) => it.partition),
+    offsets: Float64Array.from(letters, (it) => it.offset),
+    timestamps: Float64Array.from(letters, (it) => it.timestamp),
+  };
+}
+
+/** No audit of the pipeline may run meanwhile. Without `ids`, it takes every letter that is open when it begins. */
+export async function replay(
+  { stores, source, catchUp, log }: Replay,
+  pipeline: Pipeline,
+  ids?: readonly number[],
+): Promise<Replayed> {
+  const postgres = await stores.ledger();
+  await requireEntry(postgres, pipeline.name);
+  const entry = await register(stores, pipeline);
+  const table = await openTable(stores, entry);
+  await table.verify(entry);
+  await table.checkLayout(entry);
+  const { sink, courier } = await plan(stores, entry, log);
+  const intake = createIntake(pipeline, entry, log);
+  const isUpsert = entry.definition.changelog === 'upsert';
+  const total = { replayed: 0, superseded: 0, open: 0 };
+
+  for (const page of await openLetters(postgres, entry, ids)) {
+    const letters = await readLetters(postgres, entry, page);
+    const bare = asMessages(letters);
+    const messages = (await source.annotate?.(bare)) ?? bare;
+    const changes = new Changes();
+    const tried = tryLetters(letters, messages, intake.newDecoder(), changes);
+    const needsFold = isUpsert && changes.count > 0;
+    // Most of the reading is done before the lock is taken.
+    if (needsFold)
+      await catchUp(entry, (work) => postgres.transaction({ isPatient: true }, work), await readPositions(postgres, entry));
+
+    const done = await amend(postgres, entry, async (sql, batch) => {
+      if (needsFold) await catchUp(entry, (work) => work(sql), await readPositions(sql, entry));
+      const open = new Set((await readLetters(sql, entry, page, true)).map(({ id }) => id));
+      const left = tried.filter(({ letter }) => open.has(letter.id));
+      const keys = Array.from({ length: changes.count }, (_, i) => changes.keyText(i));
+      const known = { noted: await notedLetters(sql, page), last: needsFold ? await lastRecords(sql, entry, keys) : undefined };
+      const sorted = sortLetters(changes, left, entry.definition.key.length, known);
+
+      await closeLetters(sql, entry, sorted.replayed, 'replayed');
+      await closeLetters(sql, entry, sorted.superseded, 'superseded');
+      await restateLetters(sql, sorted.open);
+      await addIgnoredFields(sql, entry, intake.unsavedFields());
+      await addToFold(sql, entry, sorted.forFold);
+      const write = await sink(net(sorted.changes, entry.definition.changelog));
+      await write(sql, batch);
+      return { ...sorted, batch };
+    });
+    for (const outcome of ['replayed', 'superseded', 'open'] as const) total[outcome] += done[outcome].length;
+    while (await courier?.deliverNext(new AbortController().signal, done.batch));
+  }
+  return total;
+}

@@ -1,0 +1,53 @@
+/** What the fold knows of single keys and dead letters, for unsent values and for replays. */
+import { bigintArray, valueArray } from '../postgres/arrays.js';
+import type { Sql } from '../postgres/postgres.js';
+import { idOf, LATEST_FIRST } from './fold.js';
+import { foldTable, type Entry } from './pipelines.js';
+
+/** A key's last record in one partition of an upsert changelog. */
+export interface LastRecord {
+  readonly key: string;
+  /** Null for a removal. */
+  readonly row: string | null;
+  readonly partition: number;
+  readonly offset: number;
+  readonly timestamp: number;
+  /** It took values from the key's row before it. */
+  readonly isPartial: boolean;
+  /** No record has been lost since. */
+  readonly isSure: boolean;
+}
+
+/** By key, and for each the latest first. */
+export async function lastRecords(sql: Sql, { id }: Entry, keys: readonly string[]): Promise<Map<string, LastRecord[]>> {
+  const rows = await sql.query<LastRecord>(
+    `SELECT key, row_text AS row, f.partition, record_offset AS offset, record_time_ms AS timestamp, is_partial AS "isPartial",
+       record_offset >= coalesce(whole_from, 0) AS "isSure"
+     FROM unnest($2::text[]) AS wanted (key)
+       CROSS JOIN LATERAL (SELECT * FROM ${foldTable(id)} WHERE id = ${idOf('key')} OFFSET 0) f
+       LEFT JOIN trueup.fold_positions p ON (p.pipeline, p.partition) = ($1, f.partition)
+     ORDER BY ${LATEST_FIRST}`,
+    [id, valueArray('text', [...new Set(keys)])],
+  );
+  const byKey = new Map<string, LastRecord[]>();
+  for (const row of rows) byKey.set(row.key, [...(byKey.get(row.key) ?? []), row]);
+  return byKey;
+}
+
+/** The rows that unsent values may be taken from. */
+export function sureRows(records: ReadonlyMap<string, readonly LastRecord[]>): string[] {
+  return [...records.values()].flatMap(([{ row, isSure }]) => (row !== null && isSure ? [row] : []));
+}
+
+export async function noteLetters(sql: Sql, letters: readonly number[]): Promise<void> {
+  if (letters.length === 0) return;
+  await sql.query('INSERT INTO trueup.fold_letters SELECT unnest($1::bigint[]) ON CONFLICT DO NOTHING', [bigintArray(letters)]);
+}
+
+/** Which of these letters the fold has met, with nothing lost since. */
+export async function notedLetters(sql: Sql, letters: readonly number[]): Promise<Set<number>> {
+  const rows = await sql.query<{ letter: number }>('SELECT letter FROM trueup.fold_letters WHERE letter = ANY ($1::bigint[])', [
+    bigintArray(letters),
+  ]);
+  return new Set(rows.map(({ letter }) => letter));
+}
