@@ -1,0 +1,71 @@
+/** The first records of an input, and what a real decoder makes of them. */
+import { Changes } from '../changes.js';
+import { createDecoder, type Remark } from '../decode.js';
+import type { Messages } from '../messages.js';
+import type { Definition, Limits } from '../pipeline.js';
+
+/** So many records are evidence. A handful are not. */
+export const EVIDENCE = 24;
+
+export interface Sampled {
+  readonly messages: Messages;
+  readonly i: number;
+}
+
+export interface Sample {
+  readonly records: readonly Sampled[];
+  /** Whether it reaches the input's present end. */
+  readonly isWhole: boolean;
+}
+
+function span({ bytes, spans }: Messages, at: number): Buffer | null {
+  return spans[at] < 0 ? null : bytes.subarray(spans[at], spans[at + 1]);
+}
+
+export const keyBytes = ({ messages, i }: Sampled): Buffer | null => span(messages, i * 4);
+export const valueBytes = ({ messages, i }: Sampled): Buffer | null => span(messages, i * 4 + 2);
+export const isTombstone = ({ messages, i }: Sampled): boolean => messages.spans[i * 4 + 2] < 0;
+
+/** Whether `part` is all of `whole`, but for the odd bad record. */
+export const isNearlyAll = (part: number, whole: number): boolean => part > 0 && part >= whole * 0.9;
+
+/** Whether the records are from a dump that leaves out the beginning of a partition. */
+export function beginsLate(records: readonly Sampled[]): boolean {
+  const firsts = new Map<number, number>();
+  for (const { messages, i } of records)
+    if (!firsts.has(messages.partitions[i])) firsts.set(messages.partitions[i], messages.offsets[i]);
+  return [...firsts].some(([partition, offset]) => partition >= 0 && offset > 0);
+}
+
+export interface Change {
+  readonly row: string;
+  readonly key: string;
+  readonly weight: number;
+  readonly partition: number;
+  /** Whether its message made no other change. */
+  readonly isAlone: boolean;
+}
+
+export interface Trial {
+  /** Without those of tombstones, which mean the same however a flag is read. */
+  readonly changes: readonly Change[];
+  readonly letters: readonly Remark[];
+  readonly unknownFields: readonly string[];
+}
+
+export function tryDecoding(records: readonly Sampled[], definition: Definition, limits: Limits): Trial {
+  const [changes, letters, unknownFields] = [[] as Change[], [] as Remark[], new Set<string>()];
+  const decode = createDecoder(definition, limits, { onUnknownField: (name) => void unknownFields.add(name) });
+  const into = new Changes();
+  for (const record of records) {
+    into.count = 0;
+    const remark = decode(record.messages, record.i, into);
+    if (remark && !remark.surprise) letters.push(remark);
+    if (isTombstone(record)) continue;
+    const partition = record.messages.partitions[record.i];
+    for (let c = 0; c < into.count; c++) {
+      changes.push({ row: into.rowText(c), key: into.keyText(c), weight: into.weights[c], partition, isAlone: into.count === 1 });
+    }
+  }
+  return { changes, letters, unknownFields: [...unknownFields] };
+}
