@@ -13,6 +13,8 @@ interface Logical {
   readonly reading?: Implied;
 }
 
+/** A varbit with no limit claims the largest integer for its length. */
+const MAX_PADDED_BITS = 8192;
 const COUNTS = ['integer', 'decimal'] as const;
 const DATE = { what: 'a date', declare: 'DATE', readBy: ['date', 'timestamp'] } as const;
 const TIME = { what: 'a time of day', declare: 'TIME', readBy: ['time'] } as const;
@@ -86,11 +88,11 @@ function fieldSchema(schema: unknown, name: string): unknown {
   return Array.isArray(fields) ? fields.find((field) => member(field, 'field') === name) : undefined;
 }
 
-/** Connect writes it as a string. */
-function scaleOf(schema: unknown): number | undefined {
-  const scale = member(member(schema, 'parameters'), 'scale');
-  const isWhole = (typeof scale === 'string' || typeof scale === 'number') && /^-?\d+$/.test(String(scale));
-  return isWhole && Math.abs(Number(scale)) <= MAX_SCALE ? Number(scale) : undefined;
+/** Connect writes its parameters as strings. */
+function parameter(schema: unknown, name: string, most: number): number | undefined {
+  const value = member(member(schema, 'parameters'), name);
+  const isWhole = (typeof value === 'string' || typeof value === 'number') && /^-?\d+$/.test(String(value));
+  return isWhole && Math.abs(Number(value)) <= most ? Number(value) : undefined;
 }
 
 function impliedByText(type: ScalarType): Implied | undefined {
@@ -106,7 +108,9 @@ function impliedBy(schema: unknown, type: ScalarType): Implied | undefined {
   if (!logical) return base === 'string' ? impliedByText(type) : undefined;
   if (logical.keptBy.includes(type.kind)) return undefined;
   if (logical.readBy?.includes(type.kind) && (type.kind !== 'interval' || type.unit === 'millis')) {
-    return logical === DECIMAL ? { ...logical.reading, scale: scaleOf(schema) } : logical.reading;
+    const { reading } = logical;
+    if (reading?.as === 'base64-bits') return { ...reading, bits: parameter(schema, 'length', MAX_PADDED_BITS) };
+    return logical === DECIMAL ? { ...reading, scale: parameter(schema, 'scale', MAX_SCALE) } : reading;
   }
   return { misfit: `is ${logical.what} by its schema, not a ${typeName(type)}. Declare the column ${logical.declare}` };
 }

@@ -20,6 +20,7 @@ export const ENCODINGS = [
   'latin-1',
   'hex',
   'byte-array',
+  'windows-1252',
 ] as const;
 export type Encoding = (typeof ENCODINGS)[number];
 
@@ -33,6 +34,8 @@ export interface Implied {
   /** A `duration` is a count of a millisecond's parts, with `scale` digits to a millisecond. */
   readonly as?: Encoding | 'structured' | 'duration';
   readonly scale?: number;
+  /** How many bits a `base64-bits` has. Debezium leaves out leading zero bytes. */
+  readonly bits?: number;
   /** The count was taken off a clock, and is no instant. */
   readonly isLocal?: true;
   /** The column cannot hold such a value. This is the reason, with what to declare. */
@@ -77,6 +80,7 @@ const SUITED_KINDS: Record<Encoding | Fit, readonly ScalarType['kind'][]> = {
   'latin-1': ['bytes'],
   hex: ['bytes', 'integer', 'decimal'],
   'byte-array': ['bytes'],
+  'windows-1252': ['string'],
   round: ['integer', 'decimal', 'interval', 'time', 'timestamp'],
   clamp: [...NUMBERS, ...DATES, 'string'],
   'strip-nul': ['string'],
