@@ -26,7 +26,7 @@ export const isActionName = (name: string): boolean => ACTION_NAMES.test(plainNa
 /** A spreadsheet's empty row, or the line that tells Excel the separator. */
 export const isFiller = (line: string): boolean => !/[^\s,;|"]/.test(line) || /^"?sep=.{0,3}$/i.test(line);
 
-function textsOf(line: string): string[] {
+export function textsOf(line: string): string[] {
   try {
     return splitCsv(line, separatorOf(line), MAX_FIELDS).map(({ text }) => text.trim());
   } catch (error) {

@@ -6,11 +6,14 @@ export interface Field {
   readonly isQuoted: boolean;
 }
 
+export const SEPARATORS = [',', ';', '\t', '|'];
+
 /** The first separator of a line, outside its first field's quotes. */
 export function separatorOf(line: string): string {
   const open = afterPadding(line, 0, '\t');
   const from = line[open] === '"' ? Math.max(0, closingQuote(line, open)) : 0;
-  return /[,;\t|]/.exec(line.slice(from))?.[0] ?? ',';
+  const found = /[,;\t|\r\n]/.exec(line.slice(from))?.[0];
+  return SEPARATORS.find((separator) => separator === found) ?? ',';
 }
 
 const isPadding = (character: string, separator: string): boolean =>

@@ -2,7 +2,8 @@ import type { Stats } from 'node:fs';
 import { Refusal } from '../../runtime/faults.js';
 import { pause } from '../../runtime/retry.js';
 import { BLOCK_BYTES, checkEncoding, readSpan, rewritten, shortened, statFile, tailOf, verifyPrefix } from './disk.js';
-import { LF } from './lines.js';
+import { encodingOf } from './encoding.js';
+import type { Records } from './lines.js';
 import type { Progress } from './progress.js';
 
 const POLL_MS = 250;
@@ -15,17 +16,28 @@ function isSuspect(before: Stats, now: Stats): boolean {
 }
 
 /** The next whole lines before `end`, or nothing. If `endsLine`, the last needs no line break. */
-async function readBlock(path: string, progress: Progress, tail: Buffer, end: number, endsLine: boolean): Promise<Buffer> {
+async function readBlock(
+  path: string,
+  progress: Progress,
+  cut: Records['cut'],
+  tail: Buffer,
+  end: number,
+  endsLine: boolean,
+): Promise<Buffer> {
   const { offset } = progress;
-  for (let size = BLOCK_BYTES; ; size = Math.min(size * 4, MAX_LINE_BYTES + 1)) {
+  for (let size = BLOCK_BYTES; ; size = Math.min(size * 4, MAX_LINE_BYTES + (progress.manner.encoding ? 2 : 1))) {
     const to = Math.min(end, offset + size);
     // The old tail comes in the same read as the new bytes, so they cannot be from a file that was rewritten meanwhile.
     const both = await readSpan(path, offset - tail.length, to);
     if (!tail.equals(both.subarray(0, tail.length))) throw rewritten(path, offset);
     const bytes = both.subarray(tail.length);
-    if (offset === 0) checkEncoding(path, bytes);
+    if (offset === 0) {
+      checkEncoding(path, bytes);
+      const encoding = encodingOf(bytes);
+      progress.manner.encoding = encoding === 'utf-8' ? undefined : encoding;
+    }
 
-    const whole = bytes.lastIndexOf(LF) + 1;
+    const whole = cut(bytes, progress);
     if (whole === 0 && bytes.length > MAX_LINE_BYTES) {
       throw new Refusal(`Line ${progress.lineBreaks + 1} of ${path} is over ${MAX_LINE_MB} MB. Write one message a line.`);
     }
@@ -41,6 +53,7 @@ async function readBlock(path: string, progress: Progress, tail: Buffer, end: nu
 export async function* readBlocks(
   path: string,
   progress: Progress,
+  cut: Records['cut'],
   stops: readonly number[],
   signal: AbortSignal,
 ): AsyncGenerator<Buffer, void> {
@@ -61,7 +74,7 @@ export async function* readBlocks(
       const needed = stop === Infinity ? progress.offset : stop;
       if (now.size < needed) throw shortened(path, needed);
 
-      const block = await readBlock(path, progress, tail, Math.min(stop, now.size), stop !== Infinity);
+      const block = await readBlock(path, progress, cut, tail, Math.min(stop, now.size), stop !== Infinity);
       isDrained = block.length === 0;
       tail = tailOf(tail, block);
       if (!isDrained && !signal.aborted) yield block;

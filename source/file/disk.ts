@@ -79,12 +79,10 @@ export async function verifyPrefix(path: string, { offset, crc }: Progress, sign
 export function checkEncoding(path: string, head: Buffer): void {
   if (head.length < 2) return;
   const magic = head.readUInt16BE();
-  if (magic === 0xfffe || magic === 0xfeff || (head[0] === 0) !== (head[1] === 0)) {
-    throw new Refusal(`File ${path} is UTF-16. Save it as UTF-8, or convert it with iconv -f UTF-16 -t UTF-8.`);
-  }
   if (magic === 0x1f8b) throw new Refusal(`File ${path} is compressed. Unpack it with gunzip.`);
-  // It would be one line that never ends, and a follower would wait for that end in silence.
-  if (!head.includes('\n') && head.includes('}\r{')) {
-    throw new Refusal(`File ${path} ends its lines with CR alone. Save it with LF or CRLF.`);
+  const word = head.length < 4 ? 0 : head.readUInt32BE();
+  if (word === 0xfffe0000 || word === 0x0000feff) throw new Refusal(`File ${path} is UTF-32. Save it as UTF-8.`);
+  if (word === 0x504b0304 || word === 0xd0cf11e0) {
+    throw new Refusal(`File ${path} is a workbook or a zip archive. Save it as CSV, or unpack it.`);
   }
 }

@@ -26,3 +26,9 @@ export function toUtf8(bytes: Buffer, encoding: Encoding): Buffer | undefined {
   const text = (encoding === 'utf-16le' ? bytes : Buffer.from(bytes).swap16()).toString('utf16le');
   return /\p{Surrogate}/u.test(text) ? undefined : Buffer.from(text);
 }
+
+/** The length in code units of the byte-order mark at a unit, or 0. */
+export function markUnits(bytes: Buffer, unit: number, encoding: Encoding): number {
+  if (encoding === 'utf-8') return bytes[unit] === 0xef && bytes[unit + 1] === 0xbb && bytes[unit + 2] === 0xbf ? 3 : 0;
+  return bytes.readUInt16BE(2 * unit) === (encoding === 'utf-16be' ? 0xfeff : 0xfffe) ? 1 : 0;
+}

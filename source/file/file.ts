@@ -1,13 +1,16 @@
+import type { Definition } from '../../changelog/pipeline.js';
 import type { Log } from '../../runtime/log.js';
 import { Replaced, type Share, type Source } from '../source.js';
 import { readBlocks } from './blocks.js';
+import { csvRecords } from './csv.js';
 import { checkEncoding, readSpan, statFile, verifyPrefix } from './disk.js';
+import { encodingOf, unitBytes } from './encoding.js';
 import { unwrapDump } from './kcat.js';
-import { takeLines } from './lines.js';
+import { LINES } from './lines.js';
 import { positionOf, progressAt, START, type Progress } from './progress.js';
 
 const PARTITION = 0;
-const HEAD_BYTES = 1 << 16;
+const HEAD_BYTES = 4;
 
 /** Every worker reads the whole file, and the ledger lets one of them commit each part. */
 function wholeShare(): Share {
@@ -19,7 +22,9 @@ function wholeShare(): Share {
  * A file as one partition, whose offsets count bytes. To read again what was committed, survey the committed position
  * first: only its mark tells where a line was taken before it was finished.
  */
-export function openFile({ kind, path }: { kind: 'file' | 'kcat'; path: string }, log: Log): Source {
+export function openFile({ kind, path }: { kind: 'file' | 'kcat'; path: string }, log: Log, definition?: Definition): Source {
+  const isCsv = kind === 'file' && (definition?.format.type === 'action-csv' || definition?.format.type === 'change-csv');
+  const records = isCsv ? csvRecords(path, definition.columns, log) : LINES;
   /** The furthest surveyed position that has seams. */
   let seamed: Progress | undefined;
   let hasWarned = false;
@@ -48,8 +53,12 @@ export function openFile({ kind, path }: { kind: 'file' | 'kcat'; path: string }
       await verifyPrefix(path, known);
       await learnSeams(known);
       const { size } = await statFile(path);
-      checkEncoding(path, await readSpan(path, 0, Math.min(size, HEAD_BYTES)));
-      return { partitions: new Map([[PARTITION, { start: START, end: size }]]) };
+      const head = await readSpan(path, 0, Math.min(size, HEAD_BYTES));
+      checkEncoding(path, head);
+      // No position may be in the middle of a UTF-16 unit, which a first byte on its own may be too.
+      const unit = size === 1 && !head.includes('\n') ? 2 : unitBytes(encodingOf(head));
+      const end = Math.max(known.offset, size - (size % unit));
+      return { partitions: new Map([[PARTITION, { start: START, end }]]) };
     },
 
     offsetsAt: () => Promise.reject(new Error('A file has no index of record times.')),
@@ -59,9 +68,9 @@ export function openFile({ kind, path }: { kind: 'file' | 'kcat'; path: string }
       if (!range) return;
       const progress = progressAt(range.from, path);
       const stops = [...(seamed?.seams ?? []).filter((seam) => seam < range.to), range.to];
-      for await (const block of readBlocks(path, progress, stops, signal)) {
+      for await (const block of readBlocks(path, progress, records.cut, stops, signal)) {
         const from = progress.offset;
-        const lines = takeLines(block, progress);
+        const lines = records.take(block, progress);
         const messages = kind === 'kcat' ? unwrapDump(lines, progress.dump, warnOfRepeat) : lines;
         yield { partition: PARTITION, from, to: positionOf(progress), messages };
       }

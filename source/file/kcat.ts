@@ -6,21 +6,23 @@ import type { Dump } from './progress.js';
 const MAX_PARTITION = 2 ** 31 - 1;
 const NOT_A_DUMP = 'is not a line of kcat -J';
 
+type Content = Buffer | string | null;
+
 interface Envelope {
   readonly topic: string | null;
   readonly partition: number;
   readonly offset: number;
   readonly ts: number;
-  readonly key: string | null;
-  readonly payload: string | null;
+  readonly key: Content;
+  readonly payload: Content;
 }
 
 const isWhole = (value: unknown): value is number => Number.isSafeInteger(value);
 const isText = (value: unknown): value is string | null => value === null || typeof value === 'string';
 
-function parseObject(line: Buffer): Record<string, unknown> | undefined {
+function parseObject(line: string): Record<string, unknown> | undefined {
   try {
-    const value: unknown = JSON.parse(line.toString());
+    const value: unknown = JSON.parse(line);
     return typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : undefined;
   } catch {
     return undefined;
@@ -29,8 +31,13 @@ function parseObject(line: Buffer): Record<string, unknown> | undefined {
 
 /** The line's message, or else why it has none. */
 function parseEnvelope(line: Buffer): Envelope | string {
-  if (!isUtf8(line)) return 'is not UTF-8. A dump cannot hold binary messages: read them from the topic';
-  const fields = parseObject(line);
+  // kcat escapes only control characters, so a binary message's other bytes are in the line as they are.
+  const isBinary = !isUtf8(line);
+  const spelled = line.toString(isBinary ? 'latin1' : 'utf8');
+  if (isBinary && /\\u(?!00[0-7])/.test(spelled.replaceAll('\\\\', ''))) {
+    return `${NOT_A_DUMP}: it has both escaped characters and bytes that are not UTF-8`;
+  }
+  const fields = parseObject(spelled);
   if (!fields) return `${NOT_A_DUMP}: it is not a JSON object`;
   const { topic = null, partition, offset, ts = null, key = null, payload } = fields;
   if (!isWhole(partition) || partition < 0 || partition > MAX_PARTITION || !isWhole(offset) || offset < 0) {
@@ -44,7 +51,8 @@ function parseEnvelope(line: Buffer): Envelope | string {
   }
   // Encoding one would turn it into U+FFFD.
   if ([key, payload].some((text) => text !== null && /\p{Surrogate}/u.test(text))) return 'holds half of a surrogate pair';
-  return { topic, partition, offset, ts: Math.max(0, ts ?? 0), key, payload };
+  const contentOf = (text: string | null): Content => (isBinary && text !== null ? Buffer.from(text, 'latin1') : text);
+  return { topic, partition, offset, ts: Math.max(0, ts ?? 0), key: contentOf(key), payload: contentOf(payload) };
 }
 
 /** Why a message cannot belong to the dump, if it cannot. */
@@ -69,13 +77,13 @@ export function unwrapDump(lines: Messages, dump: Dump, onRepeat: (line: number)
   const unreadable = new Map<number, string>();
   let [count, size] = [0, 0];
 
-  function put(at: number, content: Buffer | string | null): void {
+  function put(at: number, content: Content): void {
     spans[at] = content === null ? -1 : size;
     if (content !== null) size += typeof content === 'string' ? bytes.write(content, size) : content.copy(bytes, size);
     spans[at + 1] = content === null ? -1 : size;
   }
 
-  function append(partition: number, offset: number, ts: number, key: string | null, value: Buffer | string | null): void {
+  function append(partition: number, offset: number, ts: number, key: Content, value: Content): void {
     put(count * 4, key);
     put(count * 4 + 2, value);
     partitions[count] = partition;

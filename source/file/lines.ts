@@ -1,51 +1,86 @@
 import { crc32c } from '@node-rs/crc32';
 import type { Messages } from '../../changelog/messages.js';
+import { markUnits, toUtf8, unitBytes, unitsOf, type Encoding } from './encoding.js';
 import type { Progress } from './progress.js';
 
-export const LF = 10;
-const [TAB, CR, SPACE] = [9, 13, 32];
+const [TAB, LF, CR, SPACE] = [9, 10, 13, 32];
 
 const CONTINUATION =
   'continues a line that was already read as a whole record. Use run without --once on a file that is still being written';
 
-function isBlank(bytes: Buffer, start: number, end: number): boolean {
-  for (let i = start; i < end; i++) if (bytes[i] !== SPACE && bytes[i] !== TAB && bytes[i] !== CR) return false;
+/** How a file's bytes come apart into messages. */
+export interface Records {
+  /** How many of the bytes that follow `progress` are whole records. */
+  readonly cut: (bytes: Buffer, progress: Progress) => number;
+  /** Makes messages of the bytes, and moves `progress` past them. */
+  readonly take: (bytes: Buffer, progress: Progress) => Messages;
+}
+
+function isBlank(units: Buffer, start: number, end: number): boolean {
+  for (let i = start; i < end; i++) if (units[i] !== SPACE && units[i] !== TAB) return false;
   return true;
 }
 
-/** Makes a message of each line that is not blank, and moves `progress` past the bytes. */
-export function takeLines(bytes: Buffer, progress: Progress): Messages {
+/** In code units. */
+export function wholeLines(units: Buffer): number {
+  const afterLf = units.lastIndexOf(LF) + 1;
+  return afterLf + units.subarray(afterLf).lastIndexOf(CR) + 1;
+}
+
+/** Lays the lines out afresh as UTF-8, and moves their `spans` from code units to the new bytes. */
+function transcode(bytes: Buffer, encoding: Encoding, spans: number[], unreadable: Map<number, string>): Buffer {
+  const lines: Buffer[] = [];
+  for (let at = 0, size = 0; at < spans.length; at += 4) {
+    const raw = bytes.subarray(2 * spans[at + 2], 2 * spans[at + 3]);
+    const line = toUtf8(raw, encoding);
+    if (!line) unreadable.set(at / 4, 'is not valid UTF-16: it holds half of a surrogate pair');
+    lines.push(line ?? raw);
+    spans[at + 2] = size;
+    spans[at + 3] = size += (line ?? raw).length;
+  }
+  return Buffer.concat(lines);
+}
+
+/** Makes a message of each line that is not blank. `joins` has the start and the end of each record of several lines. */
+export function takeLines(bytes: Buffer, progress: Progress, joins?: ReadonlyMap<number, number>): Messages {
+  const { manner } = progress;
+  const encoding = manner.encoding ?? 'utf-8';
+  const units = unitsOf(bytes, encoding);
   const spans: number[] = [];
   const lineNumbers: number[] = [];
   const unreadable = new Map<number, string>();
+  const find = (unit: number, from: number): number => Math.min(units.indexOf(unit, from) >>> 0, units.length);
+  let [lf, cr] = [-1, -1];
 
-  for (let next = 0; next < bytes.length;) {
-    const lineBreak = bytes.indexOf(LF, next);
-    let start = next;
-    let end = lineBreak < 0 ? bytes.length : lineBreak;
-    next = end + 1;
-    while (end > start && bytes[end - 1] === CR) end--;
-    if (progress.isMidLine && end > start) progress.seams.push(progress.offset);
+  for (let next = manner.isAfterCr && units[0] === LF ? 1 : 0; next < units.length;) {
+    const joinEnd = joins?.get(next);
+    if (lf < (joinEnd ?? next)) lf = find(LF, joinEnd ?? next);
+    if (cr < (joinEnd ?? next)) cr = find(CR, joinEnd ?? next);
+    const end = Math.min(lf, cr);
+    if (progress.isMidLine && end > next) progress.seams.push(progress.offset);
     // Files that were joined have a byte-order mark in the middle too.
-    if (bytes[start] === 0xef && bytes[start + 1] === 0xbb && bytes[start + 2] === 0xbf) start += 3;
+    const start = units[next] < 0x80 ? next : next + markUnits(bytes, next, encoding);
+    next = end + (lf === cr + 1 && end === cr ? 2 : 1);
 
-    if (!isBlank(bytes, start, end)) {
+    if (!isBlank(units, start, end)) {
       if (progress.isMidLine) unreadable.set(lineNumbers.length, CONTINUATION);
       spans.push(-1, -1, start, end);
       lineNumbers.push(progress.lineBreaks + 1);
       progress.isMidLine = true;
     }
-    if (lineBreak >= 0) {
+    if (joinEnd !== undefined) progress.lineBreaks += units.toString('latin1', start, end).split(/\r\n?|\n/).length - 1;
+    if (end < units.length) {
       progress.lineBreaks++;
       progress.isMidLine = false;
     }
   }
+  manner.isAfterCr = units.at(-1) === CR || undefined;
   progress.offset += bytes.length;
   progress.crc = crc32c(bytes, progress.crc);
 
   const count = lineNumbers.length;
   return {
-    bytes,
+    bytes: encoding === 'utf-8' ? bytes : transcode(bytes, encoding, spans, unreadable),
     count,
     spans: new Int32Array(spans),
     partitions: new Int32Array(count),
@@ -54,3 +89,8 @@ export function takeLines(bytes: Buffer, progress: Progress): Messages {
     ...(unreadable.size > 0 && { unreadable }),
   };
 }
+
+export const LINES: Records = {
+  cut: (bytes, { manner: { encoding = 'utf-8' } }) => wholeLines(unitsOf(bytes, encoding)) * unitBytes(encoding),
+  take: takeLines,
+};

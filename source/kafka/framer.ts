@@ -1,4 +1,5 @@
 import { Refusal } from '../../runtime/faults.js';
+import { MAX_BATCH_BYTES } from './codecs.js';
 
 const SIZE_BYTES = 4;
 const TLS_ALERT = 0x1503;
@@ -26,6 +27,8 @@ export function createFramer(address: string, usualBytes: number): Framer {
   const roomyBytes = usualBytes + LARGE_BYTES;
   const lent = new WeakSet<ArrayBufferLike>();
   const spare: ArrayBufferLike[] = [];
+  // A broker sends its first batch whole, however few bytes were asked for.
+  const mostBytes = roomyBytes + MAX_BATCH_BYTES;
   let target: Buffer = size;
   let filled = 0;
   let limit = MAX_FIRST_ANSWER_BYTES;
@@ -41,7 +44,13 @@ export function createFramer(address: string, usualBytes: number): Framer {
   function readLength(): number {
     const length = size.readInt32BE();
     if (length >= SIZE_BYTES && length <= limit) return length;
-    if (limit === Infinity) throw new Error(`an answer claims to have ${length} bytes`);
+    if (limit === mostBytes && length < SIZE_BYTES) throw new Error(`an answer claims to have ${length} bytes`);
+    if (limit === mostBytes) {
+      throw new Refusal(
+        `The broker at ${address} sent an answer of ${length >> 20} MiB, and a record batch may have ${MAX_BATCH_BYTES >> 20} MiB. ` +
+          `Nothing was skipped. Have the producer write smaller messages, and start after this one.`,
+      );
+    }
     if (size.readUInt16BE() === TLS_ALERT) throw new Refusal(`The broker at ${address} expects TLS. Set kafka.tls: true.`);
     throw new Refusal(`${address} does not speak Kafka's protocol. Check the port in kafka.brokers.`);
   }
@@ -54,7 +63,7 @@ export function createFramer(address: string, usualBytes: number): Framer {
       filled = 0;
       const answer = target === size ? undefined : target;
       target = answer ? size : allocate(readLength());
-      limit = Infinity;
+      limit = mostBytes;
       return answer;
     },
     recycle({ buffer }) {

@@ -170,7 +170,7 @@ describe('the file', () => {
     ['nothing', '# later\n', ':1: The configuration is empty'],
     ['a list', '- a\n', ':1: The configuration must be a mapping'],
     ['no pipelines', 'pipelines: {}\n', ':1: pipelines is empty'],
-    ['UTF-16', Buffer.from(`\uFEFF${yamlWith({})}`, 'utf16le'), 'is UTF-16'],
+    ['UTF-32', Buffer.from('fffe000061000000', 'hex'), 'is UTF-32'],
     ['Latin-1', Buffer.from('a: b\nc: é\n', 'latin1'), ':2: This line is not UTF-8'],
     ['tabs', 'kafka:\n\tbrokers: []\n', ':2: This is not valid YAML. Indent with spaces'],
     ['a no-break space', 'postgres:\u00A0x\nkafka: y\n', ':1: This line has a no-break space'],

@@ -41,9 +41,8 @@ test('a line may have 64 MB and no more', async () => {
 test.each([
   ['missing', () => `${save('')}.missing`, 'There is no file'],
   ['a folder', () => dirname(save('')), 'is a folder'],
-  ['UTF-16', () => save(Buffer.from('\uFEFF{}\n', 'utf16le')), 'Save it as UTF-8'],
-  ['UTF-16 with no mark', () => save(Buffer.from('{}\n', 'utf16le').swap16()), 'Save it as UTF-8'],
-  ['broken into lines by CR alone', () => save('{}\r{}\r'), 'LF or CRLF'],
+  ['UTF-32', () => save(Buffer.from('fffe00007b000000', 'hex')), 'Save it as UTF-8'],
+  ['a workbook', () => save('PK\x03\x04 and so on'), 'Save it as CSV'],
   ['compressed', () => save(gzipSync('{}\n')), 'gunzip'],
 ])('a file that is %s is refused with the fix', async (_, create, fix) => {
   const source = open(create());

@@ -18,6 +18,13 @@ test('a dump gives its own partitions, offsets, times, keys and tombstones', asy
   ]);
 });
 
+test('a binary key and payload come back byte for byte', async () => {
+  const all = Buffer.concat([Buffer.from(Array.from({ length: 256 }, (_, n) => n)), Buffer.from('\\u00e9 é')]);
+  const line = Buffer.from(dumpLine({ key: '\xff', payload: all.toString('latin1') }), 'latin1');
+  const { bytes, spans } = (await readOn(open(save(line), 'kcat'))).chunks[0].messages;
+  expect([bytes.subarray(spans[0], spans[1]), bytes.subarray(spans[2], spans[3])]).toEqual([Buffer.from([255]), all]);
+});
+
 test('overlapping dumps give each offset once, with one warning', async () => {
   const warnings: string[] = [];
   const path = save([0, 1, 2, 1, 2, 3].map((offset) => dumpLine({ offset })).join(''));
@@ -36,7 +43,7 @@ test.each<[string, string | Buffer, string]>([
   ['a decoded payload', dumpLine({ payload: { a: 1 } }), 'without -s'],
   ['a payload that kcat could not decode', dumpLine({ payload: null, payload_error: 'no schema' }), 'without -s'],
   ['a lone surrogate', dumpLine({ key: '\uD800' }), 'surrogate'],
-  ['bytes that are not UTF-8', Buffer.from(dumpLine({ payload: 'é' }), 'latin1'), 'not UTF-8'],
+  ['raw bytes beside an escaped letter', Buffer.from(dumpLine({ payload: 'éX' }).replace('X', '\\u00e9'), 'latin1'), 'not UTF-8'],
   ['another topic', dumpLine({ topic: 'u', offset: 6 }), 'is from topic "u"'],
   ['an offset before the first', dumpLine({ offset: 4 }), 'oldest first'],
 ])('a line with %s is unreadable, and its neighbours land', async (_, line, reason) => {

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Messages, Position } from '../../changelog/messages.js';
+import type { Definition } from '../../changelog/pipeline.js';
 import { SILENT } from '../../runtime/log.js';
 import { openFile } from '../../source/file/file.js';
 import { START } from '../../source/file/progress.js';
@@ -27,7 +28,8 @@ export function save(content: string | Buffer): string {
   return path;
 }
 
-export const open = (path: string, kind: Kind = 'file'): Source => openFile({ kind, path }, SILENT);
+export const open = (path: string, kind: Kind = 'file', definition?: Definition): Source =>
+  openFile({ kind, path }, SILENT, definition);
 
 export function listMessages({ bytes, count, spans, partitions, offsets, timestamps, unreadable }: Messages): Message[] {
   const text = (at: number) => (spans[at] < 0 ? null : bytes.toString('utf8', spans[at], spans[at + 1]));

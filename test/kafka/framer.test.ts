@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { MAX_BATCH_BYTES } from '../../source/kafka/codecs.js';
 import { createFramer, type Framer } from '../../source/kafka/framer.js';
 import { seed } from '../changelog/seed.js';
 
@@ -42,4 +43,15 @@ test('the next answer takes the memory of one that was recycled', () => {
   const first = receive(framer, Buffer.alloc(USUAL_BYTES - 100), USUAL_BYTES);
   framer.recycle(first.subarray(50));
   expect(receive(framer, Buffer.alloc(USUAL_BYTES), USUAL_BYTES).buffer).toBe(first.buffer);
+});
+
+test('an answer that is larger than any batch may be is refused before memory is taken for it', () => {
+  const announce = (length: number) => {
+    const framer = createFramer('broker', USUAL_BYTES);
+    receive(framer, Buffer.alloc(8), 8);
+    framer.space().writeInt32BE(length);
+    return framer.take(4);
+  };
+  expect(announce(MAX_BATCH_BYTES + 1000)).toBeUndefined();
+  expect(() => announce(2 ** 31 - 1)).toThrow('an answer of 2047 MiB, and a record batch may have 256 MiB');
 });

@@ -1,0 +1,62 @@
+/** From a CSV field to JSON. A spelling that can mean only one thing is taken, and any other needs `read`. */
+import type { Column } from '../pipeline.js';
+import { respellClock, respellDate, respellNumber } from '../reading/spellings.js';
+import { stringOf } from './characters.js';
+import type { Field } from './csv.js';
+import { reject, type Line } from './row-text.js';
+
+/** Longer than any date, and than any number with marks between its digits. */
+const MAX_SPELLING_LENGTH = 100;
+const STANDARD_DATE = /^\d{4}-\d\d-\d\d(?:$|[ T]\d\d:[\d:.Z+-]+$)/;
+
+/** The standard spellings that a text may stand for, each with the `as` that chooses it. */
+type Readings = [as: string, spelling: string | undefined][];
+
+function readingsOf(text: string, { type }: Column, separator: string): Readings {
+  switch (type.kind) {
+    case 'integer':
+    case 'decimal':
+    case 'float': {
+      // Semicolons are what a spreadsheet writes where the comma is the decimal mark, and the point groups thousands.
+      if ((separator === ';' ? /^-?\d+$/ : /^-?\d+(?:\.\d+)?$/).test(text)) return [];
+      const number = text.replace(/^\u2212/, '-');
+      return [
+        ['decimal-comma', respellNumber(number, ',')],
+        ['decimal-point', respellNumber(number, '.')],
+      ];
+    }
+    case 'date':
+    case 'timestamp':
+      if (STANDARD_DATE.test(text)) return [];
+      return (['day-first', 'month-first', 'year-first'] as const).map((order) => [order, respellDate(text, order)]);
+    case 'time':
+      return [['', respellClock(text)]];
+    default:
+      return [];
+  }
+}
+
+/** In text and bytes, quotes make values of `""` and `"null"`. No other type has such values. */
+export function isNull({ text, isQuoted }: Field, column: Column | undefined): boolean {
+  const kind = column?.type.kind;
+  if (kind === 'string' || kind === 'bytes') return !isQuoted && (text === '' || text === 'null');
+  return /^\s*(?:null\s*)?$/i.test(text);
+}
+
+export function csvValue(field: Field, column: Column | undefined, separator: string, line: Line): string {
+  if (isNull(field, column)) return 'null';
+  // Of a field that is no column, it only matters that it has a value.
+  if (!column) return 'true';
+  if (column.type.kind === 'string') return stringOf(field.text, column, line);
+  const text = field.text.trim();
+  if (column.read?.as !== undefined || text.length > MAX_SPELLING_LENGTH) return stringOf(text, column, line);
+
+  const [one, other] = readingsOf(text, column, separator).filter(([, spelling]) => spelling !== undefined);
+  if (!other || one[1] === other[1]) return stringOf(one?.[1] ?? text, column, line);
+  return reject(
+    line,
+    column.name,
+    `${JSON.stringify(text)} may be ${one[1]} or ${other[1]}. Set read: { ${column.name}: { as: ${one[0]} } } for the first, ` +
+      `or ${other[0]} for the second`,
+  );
+}
