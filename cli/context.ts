@@ -1,10 +1,12 @@
-import type { Input, Pipeline } from '../changelog/pipeline.js';
+import { isAvro } from '../changelog/format.js';
+import type { Pipeline } from '../changelog/pipeline.js';
 import { endsWithin } from '../runtime/abort.js';
 import { Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
 import { once } from '../runtime/once.js';
 import { createRetry, type Retry } from '../runtime/retry.js';
 import type { Kafka } from '../source/kafka/kafka.js';
+import type { Registry } from '../source/registry/registry.js';
 import type { Source } from '../source/source.js';
 import { openStores, type Stores } from '../store/stores.js';
 import type { Config } from './config/load.js';
@@ -20,6 +22,7 @@ export interface Context {
   readonly stores: Stores;
   readonly retry: Retry;
   source(pipeline: Pipeline): Promise<Source>;
+  registry(): Promise<Registry>;
 }
 
 /** A command that is not patient fails at the first outage. */
@@ -36,11 +39,22 @@ export async function withContext<T>(
     if (!config.kafka) throw new Refusal('A topic needs Kafka. Set kafka: { brokers: [HOST:PORT] }.');
     return (opened = (await import('../source/kafka/kafka.js')).connectKafka(config.kafka, log, retry));
   });
-  const open = async (from: Input, own: Log): Promise<Source> =>
-    from.kind === 'topic' ? (await kafka()).topic(from.topic) : (await import('../source/file/file.js')).openFile(from, own);
+  const registry = once(async () => {
+    if (!config.registry) throw new Refusal('Avro needs a schema registry. Set schema_registry: { url: URL }.');
+    return (await import('../source/registry/registry.js')).openRegistry(config.registry);
+  });
+
+  async function source({ name, from, definition }: Pipeline): Promise<Source> {
+    const input =
+      from.kind === 'topic'
+        ? (await kafka()).topic(from.topic)
+        : (await import('../source/file/file.js')).openFile(from, log.child({ pipeline: name }), definition);
+    if (!isAvro(definition.format)) return input;
+    return (await import('../source/registry/registry.js')).withSchemas(input, await registry(), retry);
+  }
 
   try {
-    return await work({ config, log, stores, retry, source: ({ name, from }) => open(from, log.child({ pipeline: name })) });
+    return await work({ config, log, stores, retry, source, registry });
   } finally {
     // A server may never answer. An embedded engine always does, and is given the time to close its files.
     const isEmbedded = config.stores.postgres === undefined;

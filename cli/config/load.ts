@@ -2,6 +2,7 @@ import { dirname, join, resolve } from 'node:path';
 import { isAvro } from '../../changelog/format.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import type { KafkaSettings } from '../../source/kafka/settings.js';
+import type { RegistrySettings } from '../../source/registry/settings.js';
 import type { StoreSettings } from '../../store/stores.js';
 import { checkClashes } from './clashes.js';
 import { reportIssues } from './issues.js';
@@ -9,6 +10,7 @@ import { fetchBytesFor, readTls } from './kafka.js';
 import { judgePipelineName } from './names.js';
 import { pipelineOf } from './pipeline.js';
 import { refusalOf, type Report } from './problems.js';
+import { registrySettings } from './registry.js';
 import { CONFIGURATION, KAFKA, PIPELINE } from './schema.js';
 import { parseFile } from './syntax.js';
 import { readTree, type Tree } from './tree.js';
@@ -18,6 +20,7 @@ export interface Config {
   file: string;
   stores: StoreSettings;
   kafka?: KafkaSettings;
+  registry?: RegistrySettings;
   pipelines: Pipeline[];
 }
 
@@ -39,6 +42,9 @@ function readPipelines(written: Written, file: string, { report, lineOf }: Tree)
     if (isAvro(pipeline.definition.format) && written.schema_registry === undefined) {
       reportOwn(['format'], 'needs a schema registry. Add schema_registry: { url: URL } at the top of the file');
     }
+    if (isAvro(pipeline.definition.format) && pipeline.from.kind === 'file') {
+      reportOwn(['from', 'file'], 'holds lines of text, and Avro is binary. Use a topic, or a kcat dump');
+    }
     return [{ ...pipeline, whereIs: (...path: string[]) => `${file}:${lineOf(['pipelines', name, ...path])}` }];
   });
   checkClashes(pipelines, report);
@@ -46,9 +52,9 @@ function readPipelines(written: Written, file: string, { report, lineOf }: Tree)
 }
 
 /** Throws a Refusal that lists every problem with its line. It connects to nothing, and opens no input. */
-export function loadConfig(file: string, env: NodeJS.ProcessEnv): Config {
+export function loadConfig(file: string, env: NodeJS.ProcessEnv, text?: string): Config {
   const folder = dirname(resolve(file));
-  const tree = readTree(parseFile(file), CONFIGURATION, env);
+  const tree = readTree(parseFile(file, text), CONFIGURATION, env);
   const { value, problems, report } = tree;
   const { data, error } = CONFIGURATION.safeParse(value, { reportInput: true });
   reportIssues(error?.issues ?? [], report);
@@ -57,6 +63,7 @@ export function loadConfig(file: string, env: NodeJS.ProcessEnv): Config {
   const pipelines = readPipelines(written, file, tree);
   const kafka = KAFKA.safeParse(written.kafka).data;
   const tls = kafka && readTls(kafka, folder, report);
+  const registry = data?.schema_registry && registrySettings(data.schema_registry, data.timeouts.request, report);
   if (!data || problems.length > 0) throw refusalOf(file, problems);
 
   const { request: requestMs, frozen: frozenMs, backoff: backoffMs } = data.timeouts;
@@ -77,6 +84,7 @@ export function loadConfig(file: string, env: NodeJS.ProcessEnv): Config {
       requestTimeoutMs: requestMs,
       fetchBytes: fetchBytesFor(pipelines.filter(({ from }) => from.kind === 'topic').length),
     },
+    registry,
     pipelines,
   };
 }
