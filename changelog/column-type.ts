@@ -1,3 +1,5 @@
+import type { Target } from './pipeline.js';
+
 export { parseType } from './type-parser.js';
 
 export type Scalar =
@@ -32,11 +34,23 @@ export function isNested(type: ColumnType): type is NestedType {
   return type.kind === 'array' || type.kind === 'map' || type.kind === 'row';
 }
 
+/** An array's item, a map's key and value, or a row's fields. */
+export function partTypes(type: NestedType): ColumnType[] {
+  return type.kind === 'row'
+    ? type.fields.map((field) => field.type)
+    : type.kind === 'array'
+      ? [type.item]
+      : [type.key, type.value];
+}
+
 /** The type itself, or all the scalars inside it. */
 export function scalarsIn(type: ColumnType): ScalarType[] {
-  if (!isNested(type)) return [type];
-  if (type.kind === 'row') return type.fields.flatMap((field) => scalarsIn(field.type));
-  return type.kind === 'array' ? scalarsIn(type.item) : [type.key, ...scalarsIn(type.value)];
+  return isNested(type) ? partTypes(type).flatMap(scalarsIn) : [type];
+}
+
+/** How many of the type and its parts, at any depth, are nested and may be NULL. In ClickHouse each is a Variant. */
+export function nullableListsIn(type: ColumnType): number {
+  return isNested(type) ? partTypes(type).reduce((sum, part) => sum + nullableListsIn(part), Number(type.nullable)) : 0;
 }
 
 function spellField({ name, type }: RowField): string {
@@ -93,5 +107,52 @@ export function widens(from: ColumnType, to: ColumnType): boolean {
   if ((from.kind === 'string' || from.kind === 'bytes') && to.kind === from.kind) {
     return (to.length ?? Infinity) >= (from.length ?? Infinity);
   }
-  return typeName(from) === typeName(to);
+  if (!isNested(from) || !isNested(to)) return typeName(from) === typeName(to);
+  const parts = partTypes(to);
+  return outline(from) === outline(to) && partTypes(from).every((part, p) => widens(part, parts[p]));
+}
+
+function outline(type: NestedType): string {
+  return type.kind === 'row' ? JSON.stringify(type.fields.map(({ name }) => name)) : type.kind;
+}
+
+/** Why ClickHouse cannot make this widening of a column outside the key, as the end of a sentence. */
+export function clickHouseWideningObstacle(from: ColumnType, to: ColumnType): string | undefined {
+  const wider = scalarsIn(to);
+  const gainsNanoseconds = (was: ScalarType, now: ScalarType): boolean =>
+    was.kind === 'timestamp' && now.kind === 'timestamp' && was.precision < 9 && now.precision === 9;
+  if (scalarsIn(from).some((was, s) => gainsNanoseconds(was, wider[s]))) return 'which in ClickHouse holds fewer years';
+  // Lengths are no part of ClickHouse's types.
+  const stored = (type: ColumnType): string =>
+    isNested(type)
+      ? `[${partTypes(type)
+          .map((part) => `${stored(part)} ${part.nullable}`)
+          .join()}]`
+      : type.kind === 'string' || type.kind === 'bytes'
+        ? ''
+        : typeName(type);
+  if (nullableListsIn(to) === 0 || stored(from) === stored(to)) return undefined;
+  return 'and ClickHouse cannot change what is inside a Variant, which holds a nested value that may be NULL';
+}
+
+function fieldNames(type: ColumnType): string[] {
+  if (!isNested(type)) return [];
+  return [...(type.kind === 'row' ? type.fields.map(({ name }) => name) : []), ...partTypes(type).flatMap(fieldNames)];
+}
+
+/** Why the table can have no such column, with the fix. It follows the column's name. */
+export function typeObstacle(
+  type: ColumnType,
+  isKey: boolean,
+  { engine, mode }: Pick<Target, 'engine' | 'mode'>,
+): string | undefined {
+  const flatten = 'make its parts columns of their own, in the job or with read.path';
+  if (engine === 'postgres') {
+    // A stored array or jsonb can be many times the size of its cell, so no check of a message could tell that the index takes it.
+    if (!isKey || !isNested(type) || mode !== 'upsert') return undefined;
+    return `is nested, so it cannot be in the key of a Postgres upsert table. Set into.mode: sign, or ${flatten}`;
+  }
+  if (fieldNames(type).includes('null')) return 'has a field named null, which ClickHouse reserves. Rename it in the job';
+  if (!isKey || nullableListsIn(type) === 0) return undefined;
+  return `is in the key, and ClickHouse cannot sort by an ARRAY, MAP or ROW that may be NULL. Declare each of those in it NOT NULL, or ${flatten}`;
 }

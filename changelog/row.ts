@@ -4,15 +4,23 @@
  *
  *   NULL                 \N
  *   STRING               the text, with \\ \t \n \r \0 for those five characters
+ *   BYTES                base64, padded
  *   BOOLEAN              true, false
  *   integers, DECIMAL    plain digits, with no needless zero: 100, -0.25
  *   FLOAT, DOUBLE        the 64 bits of the double in upper-case hex, since no two engines print a float alike
  *   DATE                 2026-03-01
+ *   TIME                 10:00:00.5, with no needless zero
  *   TIMESTAMP, _LTZ      2026-03-01 10:00:00.5, with no needless zero. An instant is in UTC
+ *   INTERVAL             its count of months or of milliseconds
+ *   ARRAY, ROW           [1,\N,"a \"b\""]: a list of its values' cells, with STRING and BYTES in quotes
+ *   MAP                  ["a",1,"b",2]: a list of keys and values in turn, with the entries in the order of their bytes
+ *
+ * Where an engine holds something that is no value of the nested type, it renders that as ?"its own text".
  *
  * This file reads rows as strings, for all that is not the hot path. cells/ writes them.
  */
-import type { ColumnType } from './column-type.js';
+import { itemsOf, unquoted } from './cells/list.js';
+import { isNested, type ColumnType, type ScalarType } from './column-type.js';
 import type { Column } from './pipeline.js';
 
 export const NULL_CELL = '\\N';
@@ -25,7 +33,7 @@ export type Value = string | number | boolean | null;
 /** A key's distinct rows, each with its summed count. None has a count of zero. */
 export type Counts = Map<string, number>;
 
-const UNESCAPED: Record<string, string> = { t: '\t', n: '\n', r: '\r', 0: '\0', '\\': '\\' };
+const UNESCAPED: Record<string, string> = { t: '\t', n: '\n', r: '\r', 0: '\0', '\\': '\\', '"': '"' };
 
 export function addCount(counts: Counts, row: string, count: number): void {
   const sum = (counts.get(row) ?? 0) + count;
@@ -59,7 +67,9 @@ function floatValue(cell: string, bits: number): number | string {
   if (!Number.isFinite(value)) return String(value);
   for (let digits = 1; bits === 32 && value !== 0 && digits <= 9; digits++) {
     const short = Number(value.toPrecision(digits));
-    if (Math.fround(short) === value) return short;
+    // Halfway between two floats, a reader that rounds only once may come to the other.
+    const other = 2 * short - value;
+    if (Math.fround(short) === value && (other === value || Math.fround(other) !== other)) return short;
   }
   return value;
 }
@@ -69,9 +79,10 @@ function padFraction(text: string, digits: number): string {
   return /\d$/.test(text) && (digits > 0 || fraction) ? `${whole}.${fraction.padEnd(digits, '0')}` : text;
 }
 
-/** A cell as `export` shows it. */
+/** A cell as `export` shows it. A nested one is given as its JSON. */
 export function cellValue(cell: string, type: ColumnType): Value {
   if (cell === NULL_CELL) return null;
+  if (isNested(type)) return cellJson(cell, type);
   switch (type.kind) {
     case 'string':
       return unescapeText(cell);
@@ -79,15 +90,41 @@ export function cellValue(cell: string, type: ColumnType): Value {
       return cell === 'true';
     case 'integer':
       return type.bits < 64 && /^-?\d{1,15}$/.test(cell) ? Number(cell) : cell;
+    case 'interval':
+      return /^-?\d{1,15}$/.test(cell) ? Number(cell) : cell;
     case 'float':
       return floatValue(cell, type.bits);
     case 'decimal':
       return padFraction(cell, type.scale);
+    case 'bytes':
     case 'date':
       return cell;
+    case 'time':
+      return padFraction(cell, type.precision);
     case 'timestamp':
       return padFraction(cell.replace(' ', 'T'), type.precision) + (type.instant ? 'Z' : '');
   }
+}
+
+export function scalarJson(cell: string, type: ScalarType): string {
+  const value = cellValue(cell, type);
+  // JSON.stringify drops the sign of -0.
+  return Object.is(value, -0) ? '-0.0' : JSON.stringify(value);
+}
+
+/** A cell as JSON. `spell` gives that of each scalar that is not NULL. */
+export function cellJson(cell: string, type: ColumnType, spell = scalarJson): string {
+  if (cell === NULL_CELL) return 'null';
+  if (!isNested(type)) return spell(cell, type);
+  if (cell.startsWith('?')) return JSON.stringify(unescapeText(unquoted(cell.slice(1))));
+  const items = itemsOf(cell);
+  const json = (i: number, own: ColumnType): string =>
+    items[i].startsWith('?') ? cellJson(items[i], type) : cellJson(unquoted(items[i]), own, spell);
+  if (type.kind === 'array') return `[${items.map((_, i) => json(i, type.item)).join()}]`;
+  if (type.kind === 'row')
+    return `{${type.fields.map((field, f) => `${JSON.stringify(field.name)}:${json(f, field.type)}`).join()}}`;
+  const name = (key: string): string => (key.startsWith('"') ? key : `"${key}"`);
+  return `{${items.flatMap((_, i) => (i % 2 ? [] : `${name(json(i, type.key))}:${json(i + 1, type.value)}`)).join()}}`;
 }
 
 /** Makes a function that writes a row, whose cells belong to `columns`, as a JSON object. */
@@ -95,11 +132,7 @@ export function jsonWriter(columns: readonly Column[]): (row: string) => string 
   const names = columns.map(({ name }) => JSON.stringify(name));
   return (row) => {
     const cells = row.split('\t');
-    const members = columns.map(({ type }, i) => {
-      const value = cellValue(cells[i] ?? NULL_CELL, type);
-      // JSON.stringify drops the sign of -0.
-      return `${names[i]}:${Object.is(value, -0) ? '-0.0' : JSON.stringify(value)}`;
-    });
+    const members = columns.map(({ type }, i) => `${names[i]}:${cellJson(cells[i] ?? NULL_CELL, type)}`);
     return `{${members.join(',')}}`;
   };
 }

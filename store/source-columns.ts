@@ -1,20 +1,56 @@
 /** Matches the result of an audit's source query to a pipeline's columns. */
-import { spellType, type ColumnType } from '../changelog/column-type.js';
+import { isNested, partTypes, spellType, type ColumnType, type NestedType, type ScalarType } from '../changelog/column-type.js';
 import type { Column } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 
-/** `instant` is a time with a zone, and `time` is one that may stand for either. */
-export type Family = 'boolean' | 'exact' | 'float' | 'date' | 'timestamp' | 'instant' | 'time' | 'other';
+/**
+ * `instant` is a time with a zone, `either-time` one that may stand for that or a `timestamp`, and `interval` one that may count
+ * `months` or `millis`.
+ */
+export type Family =
+  | 'boolean'
+  | 'bytes'
+  | 'exact'
+  | 'float'
+  | 'date'
+  | 'time'
+  | 'timestamp'
+  | 'instant'
+  | 'either-time'
+  | 'interval'
+  | 'months'
+  | 'millis'
+  | 'array'
+  | 'map'
+  | 'row'
+  | 'json'
+  | 'other';
 
 export interface ResultColumn {
   readonly name: string;
   /** As the engine spells it. */
   readonly type: string;
   readonly family: Family;
+  /** An array's item, a map's key and value, or a row's fields, whose names may be empty. */
+  readonly parts?: readonly ResultColumn[];
+}
+
+/** For each part of the type, the place of its own among `parts`, or -1. Fields go by name if they have one. */
+export function placesOf(type: NestedType, parts: readonly ResultColumn[]): number[] {
+  if (type.kind !== 'row' || parts.every(({ name }) => name === '')) return partTypes(type).map((_, p) => p);
+  return type.fields.map((field) => parts.findIndex(({ name }) => name === field.name));
+}
+
+function acceptsParts(type: NestedType, parts: readonly ResultColumn[]): boolean {
+  const types = partTypes(type);
+  return (
+    parts.length === types.length && placesOf(type, parts).every((place, p) => place >= 0 && accepts(types[p], parts[place]))
+  );
 }
 
 /** No value is rounded or moved to another zone to make it fit: that could hide the very difference that is looked for. */
-function accepts(type: ColumnType, family: Family): boolean {
+function accepts(type: ColumnType, { family, parts = [] }: ResultColumn): boolean {
+  if (isNested(type)) return family === 'json' || (family === type.kind && acceptsParts(type, parts));
   switch (type.kind) {
     case 'string':
       return true;
@@ -24,7 +60,9 @@ function accepts(type: ColumnType, family: Family): boolean {
     case 'float':
       return family === 'exact' || family === 'float';
     case 'timestamp':
-      return family === 'time' || family === (type.instant ? 'instant' : 'timestamp');
+      return family === 'either-time' || family === (type.instant ? 'instant' : 'timestamp');
+    case 'interval':
+      return family === 'exact' || family === 'interval' || family === type.unit;
     default:
       return family === type.kind;
   }
@@ -38,16 +76,26 @@ export function matchColumn({ name, type }: Column, result: readonly ResultColum
     const names = result.map((column) => column.name).join(', ');
     throw new Refusal(`The query must give one column named ${name}, and it gives: ${names}. Name it with AS.`);
   }
-  if (accepts(type, found[0].family)) return found[0];
-  throw new Refusal(`The query gives ${name} as ${found[0].type}, and the column is ${spellType(type)}. Cast it in the query.`);
+  if (accepts(type, found[0])) return found[0];
+  const given = found[0].type.replace(/\s+/g, ' ');
+  const fix = `Cast it in the query${isNested(type) ? ', in Postgres with to_jsonb' : ''}.`;
+  throw new Refusal(`The query gives ${name} as ${given}, and the column is ${spellType(type)}. ${fix}`);
 }
 
 /** Any whole or decimal number renders as a decimal does, so the source's need not fit the column's type. */
+const ANY_EXACT: ScalarType = { kind: 'decimal', precision: 38, scale: 0, nullable: true };
+
 export function asRendered(column: Column): Column {
-  return column.type.kind === 'integer'
-    ? { ...column, type: { kind: 'decimal', precision: 38, scale: 0, nullable: true } }
-    : column;
+  return column.type.kind === 'integer' ? { ...column, type: ANY_EXACT } : column;
 }
+
+export function renderedType(type: ScalarType, { family }: ResultColumn): ScalarType {
+  return family === 'exact' && (type.kind === 'integer' || type.kind === 'interval') ? ANY_EXACT : type;
+}
+
+/** A column whose SQL gives its cell, which `renderRow` then leaves as it is. */
+export const asCell = (column: Column): Column & { isCell: true } => ({ ...column, isCell: true });
+export const isCell = (column: Column): boolean => 'isCell' in column;
 
 /** The line break ends a comment on the query's last line. */
 export function asSubquery(query: string): string {

@@ -84,6 +84,13 @@ export function epochDays(from: Buffer, start: number): number {
   return year * 365 + leapDays + beforeMonth + pair(from, start + 8) - 1 - EPOCH_DAY;
 }
 
+/** A TIME as ticks of `digits` digits of a second since midnight. A double holds them exactly. */
+export function ticksOfDay(from: Buffer, start: number, end: number, digits: number): number {
+  let ticks = pair(from, start) * 3600 + pair(from, start + 3) * 60 + pair(from, start + 6);
+  for (let i = start + '00:00:00.'.length, last = i + digits; i < last; i++) ticks = ticks * 10 + (i < end ? from[i] & 15 : 0);
+  return ticks;
+}
+
 /** A time in 64 bits, as ticks of `digits` digits of a second since the day `firstDay`. */
 export function writeTicks(
   from: Buffer,

@@ -1,12 +1,14 @@
 import { badValue } from '../bad-record.js';
 import { Bytes, copyBytes } from '../bytes.js';
-import { spellType, type ColumnType } from '../column-type.js';
+import { isNested, spellType, typeName, type ColumnType, type ScalarType } from '../column-type.js';
 import { ARRAY, ESCAPED, FALSE, OBJECT, PLAIN, TRUE, tokenText } from '../json/tokens.js';
 import type { Limits } from '../pipeline.js';
+import { writeBase64 } from './base64.js';
 import { exactRange, writeExact } from './exact.js';
 import { writeFloat } from './float.js';
-import { writeText } from './text.js';
-import { timeRange, writeDate, writeTimestamp } from './time.js';
+import { nestedCell } from './nested.js';
+import { countCharacters, writeText } from './text.js';
+import { timeRange, writeDate, writeTimeOfDay, writeTimestamp } from './time.js';
 
 /**
  * Checks one value, which is not null, against its column, and writes its canonical cell at `at`. Returns where the cell
@@ -14,8 +16,7 @@ import { timeRange, writeDate, writeTimestamp } from './time.js';
  */
 export type CellWriter = (kind: number, from: Bytes, start: number, end: number, to: Bytes, at: number) => number;
 
-/** No cell, with its tab, is longer than its value by more than this: 1e37 has 38 digits. */
-export const MAX_CELL_GROWTH = 48;
+export { MAX_CELL_GROWTH } from './exact.js';
 
 const BOOLEANS = new Bytes(Buffer.from('truefalse'));
 const BOOLEAN_SPELLINGS = new Map(Object.entries({ true: true, 1: true, false: false, 0: false }));
@@ -32,14 +33,27 @@ export function readBoolean(kind: number, bytes: Buffer, start: number, end: num
   return value;
 }
 
-function scalarWriter(type: ColumnType, isKey: boolean, limits: Limits): CellWriter {
+function shortTextWriter(type: ScalarType, length: number, limits: Limits): CellWriter {
+  return (kind, from, start, end, to, at) => {
+    const last = writeText(limits, kind, from, start, end, to, at);
+    const count = last - at > length ? countCharacters(to.u8, at, last) : 0;
+    if (count <= length) return last;
+    throw badValue(from.u8, start, end, `has ${count} characters, too many for ${typeName(type)}. Declare the column STRING`);
+  };
+}
+
+function scalarWriter(type: ScalarType, isKey: boolean, limits: Limits): CellWriter {
   switch (type.kind) {
+    case 'bytes':
+      return (kind, from, start, end, to, at) => writeBase64(type, kind, from, start, end, to, at);
     case 'string':
+      if (type.length !== undefined) return shortTextWriter(type, type.length, limits);
       return (kind, from, start, end, to, at) => writeText(limits, kind, from, start, end, to, at);
     case 'boolean':
       return (kind, from, start, end, to, at) =>
         readBoolean(kind, from.u8, start, end) ? copyBytes(BOOLEANS, 0, 4, to, at) : copyBytes(BOOLEANS, 4, 9, to, at);
     case 'integer':
+    case 'interval':
     case 'decimal': {
       const range = exactRange(type);
       return (_, from, start, end, to, at) => writeExact(range, from, start, end, to, at);
@@ -49,8 +63,12 @@ function scalarWriter(type: ColumnType, isKey: boolean, limits: Limits): CellWri
       return (_, from, start, end, to, at) => writeFloat(rule, from, start, end, to, at);
     }
     case 'date':
+    case 'time':
     case 'timestamp': {
-      const [range, write] = [timeRange(type, limits), type.kind === 'date' ? writeDate : writeTimestamp];
+      const [range, write] = [
+        timeRange(type, limits),
+        { date: writeDate, time: writeTimeOfDay, timestamp: writeTimestamp }[type.kind],
+      ];
       return (_, from, start, end, to, at) => write(range, from, start, end, to, at);
     }
   }
@@ -65,6 +83,7 @@ export interface Cell {
 }
 
 export function cellFor(type: ColumnType, isKey: boolean, limits: Limits): Cell {
+  if (isNested(type)) return nestedCell(type, (scalar, isMapKey) => cellFor(scalar, isKey || isMapKey, limits));
   const writePlain = scalarWriter(type, isKey, limits);
   const writeAny: CellWriter = (kind, from, start, end, to, at) => {
     if (kind === OBJECT || kind === ARRAY) {

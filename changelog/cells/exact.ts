@@ -1,12 +1,19 @@
 import { badValue } from '../bad-record.js';
 import { copyBytes, type Bytes } from '../bytes.js';
-import { INTEGER_DIGITS, spellType, type ColumnType } from '../column-type.js';
+import { INTEGER_DIGITS, typeName, type ColumnType } from '../column-type.js';
 
 const MINUS = 0x2d;
 const DOT = 0x2e;
 const ZERO = 0x30;
 
-/** The values of an integer or DECIMAL column. */
+/** No cell, with its tab, is longer than its value by more than this: 1e37 has 38 digits. */
+export const MAX_CELL_GROWTH = 48;
+/** A double that is written out in full has up to 767. */
+export const MAX_SIGNIFICANT_DIGITS = 1000;
+/** Over 31,000 years. Postgres holds less than ten times that. */
+const MILLIS_DIGITS = 15;
+
+/** The values of an integer, DECIMAL or INTERVAL column. */
 export interface ExactRange {
   readonly name: string;
   readonly wholeDigits: number;
@@ -15,12 +22,15 @@ export interface ExactRange {
   readonly bounds: readonly [Buffer, Buffer] | undefined;
 }
 
-export function exactRange(type: ColumnType & { kind: 'integer' | 'decimal' }): ExactRange {
-  const name = spellType({ ...type, nullable: true });
+export function exactRange(type: ColumnType & { kind: 'integer' | 'decimal' | 'interval' }): ExactRange {
+  const name = typeName(type);
   if (type.kind === 'decimal') return { name, wholeDigits: type.precision - type.scale, scale: type.scale, bounds: undefined };
-  const half = 1n << BigInt(type.bits - 1);
+  if (type.kind === 'interval' && type.unit === 'millis')
+    return { name, wholeDigits: MILLIS_DIGITS, scale: 0, bounds: undefined };
+  const bits = type.kind === 'integer' ? type.bits : 32;
+  const half = 1n << BigInt(bits - 1);
   const bounds = [Buffer.from(String(half - 1n)), Buffer.from(String(half))] as const;
-  return { name, wholeDigits: INTEGER_DIGITS[type.bits], scale: 0, bounds };
+  return { name, wholeDigits: INTEGER_DIGITS[bits], scale: 0, bounds };
 }
 
 /** A number in any spelling, as `digits` times ten to the `exponent`. `digits` has no zero at either end, so zero has none. */
@@ -37,6 +47,8 @@ export function parseNumber(bytes: Buffer, start: number, end: number): Spelled 
   const padded = (whole + fraction).replace(/^0+/, '');
   let length = padded.length;
   while (padded[length - 1] === '0') length--;
+  if (length > MAX_SIGNIFICANT_DIGITS)
+    throw badValue(bytes, start, end, `has more than ${MAX_SIGNIFICANT_DIGITS} significant digits`);
   return {
     sign: sign === '-' ? '-' : '',
     digits: padded.slice(0, length),

@@ -1,6 +1,7 @@
 import type { Bytes } from '../bytes.js';
 import type { Changes } from '../changes.js';
-import { NULL_PAIR } from '../row.js';
+import { NULL_CELL, NULL_PAIR } from '../row.js';
+import { itemsOf } from './list.js';
 
 /** In place of a cell's start. */
 export const IS_NULL = -1;
@@ -45,4 +46,35 @@ export function splitColumns(changes: Changes, picks: Int32Array): () => Cells {
   const [starts, ends] = [new Int32Array(picks.length), new Int32Array(picks.length)];
   let column = 0;
   return () => ({ bytes: changes.bytes, starts, ends, size: moveOn(changes, picks, column++, starts, ends) });
+}
+
+function cellsAt({ bytes }: Cells, starts: readonly number[], ends: readonly number[]): Cells {
+  const size = starts.reduce((sum, start, p) => (start === IS_NULL ? sum : sum + ends[p] - start), 0);
+  return { bytes, starts: Int32Array.from(starts), ends: Int32Array.from(ends), size };
+}
+
+/**
+ * Deals the items of a column of lists in turn to `width` columns. `counts` has the length of each of those after each list. A NULL
+ * is dealt as `itemsOfNull` NULLs.
+ */
+export function dealItems(lists: Cells, width: number, itemsOfNull: number): { parts: Cells[]; counts: number[] } {
+  const parts = Array.from({ length: width }, () => ({ starts: [] as number[], ends: [] as number[] }));
+  const nulls = Array<string>(itemsOfNull).fill(NULL_CELL);
+  const counts = Array.from(lists.starts, (start, p) => {
+    let at = start + 1;
+    // In latin1 a character is a byte.
+    (start === IS_NULL ? nulls : itemsOf(lists.bytes.u8.toString('latin1', start, lists.ends[p]))).forEach((item, i) => {
+      const quotes = item.startsWith('"') ? 1 : 0;
+      parts[i % width].starts.push(item === NULL_CELL ? IS_NULL : at + quotes);
+      parts[i % width].ends.push(at + item.length - quotes);
+      at += item.length + 1;
+    });
+    return parts[0].starts.length;
+  });
+  return { parts: parts.map(({ starts, ends }) => cellsAt(lists, starts, ends)), counts };
+}
+
+export function withoutNulls(cells: Cells): Cells {
+  const isSet = (_: number, p: number): boolean => cells.starts[p] !== IS_NULL;
+  return { ...cells, starts: cells.starts.filter(isSet), ends: cells.ends.filter(isSet) };
 }

@@ -4,11 +4,23 @@ import { copyBytes, type Bytes } from '../bytes.js';
 import { ESCAPED, WIDE, tokenText } from '../json/tokens.js';
 import type { Limits } from '../pipeline.js';
 
+const BACKSLASH = 0x5c;
 const ESCAPES: Record<string, string> = { '\t': '\\t', '\n': '\\n', '\r': '\\r', '\0': '\\0', '\\': '\\\\' };
+
+export function checkUtf8(kind: number, bytes: Buffer, start: number, end: number): void {
+  if (kind >= WIDE && !isUtf8(bytes.subarray(start, end))) throw badValue(bytes, start, end, 'is not valid UTF-8');
+}
+
+/** The code points of the text whose cell this is. */
+export function countCharacters(cell: Buffer, start: number, end: number): number {
+  let count = 0;
+  for (let at = start; at < end; at += cell[at] === BACKSLASH ? 2 : 1) if ((cell[at] & 0xc0) !== 0x80) count++;
+  return count;
+}
 
 /** Writes a STRING. A number or a boolean is kept as it was written. */
 export function writeText(limits: Limits, kind: number, from: Bytes, start: number, end: number, to: Bytes, at: number): number {
-  if (kind >= WIDE && !isUtf8(from.u8.subarray(start, end))) throw badValue(from.u8, start, end, 'is not valid UTF-8');
+  checkUtf8(kind, from.u8, start, end);
   if (kind !== ESCAPED) return copyBytes(from, start, end, to, at);
 
   const text = tokenText(from.u8, kind, start, end);

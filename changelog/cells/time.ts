@@ -1,6 +1,6 @@
 import { badValue, type BadRecord } from '../bad-record.js';
 import { copyBytes, type Bytes } from '../bytes.js';
-import { spellType, type ColumnType } from '../column-type.js';
+import { typeName, type ColumnType } from '../column-type.js';
 import type { Limits } from '../pipeline.js';
 
 const DASH = 0x2d;
@@ -12,7 +12,7 @@ const MINUTE_LENGTH = 16;
 export const SECOND_LENGTH = 19;
 export const DAYS_IN_MONTH = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
-/** The values of a DATE or TIMESTAMP column in one engine. */
+/** The values of a DATE, TIME or TIMESTAMP column in one engine. */
 export interface TimeRange {
   readonly name: string;
   readonly owner: string;
@@ -24,15 +24,15 @@ export interface TimeRange {
 }
 
 export function timeRange(type: ColumnType, limits: Limits): TimeRange {
-  const { precision, instant } = type.kind === 'timestamp' ? type : { precision: 0, instant: false };
+  const precision = 'precision' in type ? type.precision : 0;
   return {
-    name: spellType({ ...type, nullable: true }),
+    name: typeName(type),
     owner: limits.owner,
     firstYear: limits.firstYear,
     lastYear: precision === 9 ? limits.lastNanosecondYear : limits.lastYear,
     precision,
     keptDigits: Math.min(precision, limits.secondDigits),
-    instant,
+    instant: type.kind === 'timestamp' && type.instant,
   };
 }
 
@@ -93,6 +93,16 @@ function fractionEnd(bytes: Buffer, point: number, end: number, digits: number):
   let last = Math.min(end, point + 1 + digits);
   while (last > point + 1 && bytes[last - 1] === ZERO) last--;
   return last > point + 1 ? last : point;
+}
+
+export function writeTimeOfDay(range: TimeRange, from: Bytes, start: number, end: number, to: Bytes, at: number): number {
+  const parts = /^((?:[01]\d|2[0-3]):[0-5]\d)(?:(:[0-5]\d)(\.\d+)?)?$/.exec(from.u8.toString('latin1', start, end));
+  if (!parts) throw badValue(from.u8, start, end, 'is not a time of day like 12:13:14');
+  const [, minute, second = ':00', fraction = ''] = parts;
+  if (/[1-9]/.test(fraction.slice(range.precision + 1))) {
+    throw badValue(from.u8, start, end, `has more digits of a second than ${range.name} keeps`);
+  }
+  return at + to.u8.write(minute + second + fraction.slice(0, range.keptDigits + 1).replace(/\.?0*$/, ''), at, 'latin1');
 }
 
 export function writeTimestamp(range: TimeRange, from: Bytes, start: number, end: number, to: Bytes, at: number): number {

@@ -32,10 +32,11 @@ const EXACT = 1;
 const TIME = 2;
 const DATE = 3;
 const BOOLEAN = 4;
+const SHORT_TEXT = 5;
 
 export interface Verbatim {
   readonly family: number;
-  /** The most digits before and after the point. */
+  /** The most digits before and after the point. For short text `whole` is the most characters. */
   readonly whole: number;
   readonly fraction: number;
   readonly firstYear: number;
@@ -46,6 +47,7 @@ export interface Verbatim {
 export const ANY_TEXT: Verbatim = { family: TEXT, whole: 0, fraction: 0, firstYear: 0, lastYear: 0, instant: false };
 
 export function verbatimFor(type: ColumnType, limits: Limits): Verbatim | undefined {
+  if (type.kind === 'string' && type.length !== undefined) return { ...ANY_TEXT, family: SHORT_TEXT, whole: type.length };
   if (type.kind === 'string' || type.kind === 'boolean') return { ...ANY_TEXT, family: type.kind === 'string' ? TEXT : BOOLEAN };
   if (type.kind === 'timestamp' || type.kind === 'date') {
     const { keptDigits, firstYear, lastYear, instant } = timeRange(type, limits);
@@ -178,5 +180,7 @@ export function scanVerbatim(rule: Verbatim, view: DataView, at: number, end: nu
   if (byte !== QUOTE) return -1;
   if (family === TEXT) return scanText(view, at, end, tokens, slot);
   if (family === TIME) return scanTime(rule, view, at, end, tokens, slot);
-  return family === DATE ? scanDate(rule, view, at, end, tokens, slot) : -1;
+  if (family === DATE) return scanDate(rule, view, at, end, tokens, slot);
+  const next = family === SHORT_TEXT ? scanText(view, at, end, tokens, slot) : -1;
+  return next - at - 2 <= rule.whole ? next : -1;
 }

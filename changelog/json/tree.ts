@@ -60,6 +60,16 @@ export class JsonCursor {
     return this.kind;
   }
 
+  /** Makes the token the whole of the array or object that it opens. */
+  takeWhole(): void {
+    const { kind, start } = this;
+    for (let depth = Number(kind === ARRAY || kind === OBJECT); depth > 0;) {
+      const next = this.next();
+      depth += next === ABSENT ? -1 : Number(next === ARRAY || next === OBJECT);
+    }
+    [this.kind, this.start] = [kind, start];
+  }
+
   text(): string {
     return tokenText(this.bytes.u8, this.kind, this.start, this.end);
   }

@@ -1,8 +1,11 @@
 /** How each column type is declared in ClickHouse, and the SQL between its values and canonical cells. */
-import type { ColumnType } from '../../changelog/column-type.js';
+import { isNested, type ColumnType, type RowField, type ScalarType } from '../../changelog/column-type.js';
 import type { Column, Limits } from '../../changelog/pipeline.js';
 import { NULL_CELL, unescapeText } from '../../changelog/row.js';
+import { isCell } from '../source-columns.js';
+import { renderCell } from './nested.js';
 import { identifier, literal } from './quote.js';
+import { resultColumn } from './result-type.js';
 
 export const CLICKHOUSE_LIMITS: Limits = {
   owner: 'ClickHouse',
@@ -14,9 +17,16 @@ export const CLICKHOUSE_LIMITS: Limits = {
   keyBytes: Infinity,
 };
 
-function scalarType(type: ColumnType): string {
+/** ClickHouse quotes a field's name only where it has to. */
+function field({ name, type }: RowField): string {
+  const isBare = /^[a-z_]\w*$/i.test(name) && !/^(all|distinct|from|null|select|table|values)$/i.test(name);
+  return `${isBare ? name : identifier(name)} ${declaredType(type)}`;
+}
+
+function valueType(type: ColumnType): string {
   switch (type.kind) {
     case 'string':
+    case 'bytes':
       return 'String';
     case 'boolean':
       return 'Bool';
@@ -31,12 +41,22 @@ function scalarType(type: ColumnType): string {
     // A time with no zone is kept as if it were in UTC, where no hour is missing or comes twice.
     case 'timestamp':
       return `DateTime64(${type.precision}, 'UTC')`;
+    case 'time':
+      return `Time64(${type.precision})`;
+    case 'interval':
+      return type.unit === 'months' ? 'IntervalMonth' : 'IntervalMillisecond';
+    case 'array':
+      return `Array(${declaredType(type.item)})`;
+    case 'map':
+      return `Map(${declaredType(type.key)}, ${declaredType(type.value)})`;
+    case 'row':
+      return `Tuple(${type.fields.map(field).join(', ')})`;
   }
 }
 
-/** The type as system.columns spells it. */
+/** The type as system.columns spells it. Nullable holds nothing nested, and a Variant of one type does the same job. */
 export function declaredType(type: ColumnType): string {
-  return type.nullable ? `Nullable(${scalarType(type)})` : scalarType(type);
+  return type.nullable ? `${isNested(type) ? 'Variant' : 'Nullable'}(${valueType(type)})` : valueType(type);
 }
 
 export function declaration({ name, type }: Column): string {
@@ -49,10 +69,13 @@ function withoutNeedlessZeros(text: string): string {
   return `if(position(${text}, '.') > 0, trim(TRAILING '.' FROM trim(TRAILING '0' FROM ${text})), ${text})`;
 }
 
-function cell(type: ColumnType, value: string, isKey: boolean): string {
+/** The cell of a value that is not NULL. */
+export function scalarCell(type: ScalarType, value: string, isKey: boolean): string {
   switch (type.kind) {
     case 'string':
       return ESCAPES.reduce((text, [raw, escaped]) => `replaceAll(${text}, ${literal(raw)}, ${literal(escaped)})`, value);
+    case 'bytes':
+      return `base64Encode(${value})`;
     case 'boolean':
       return `if(${value}, 'true', 'false')`;
     case 'float': {
@@ -60,6 +83,7 @@ function cell(type: ColumnType, value: string, isKey: boolean): string {
       return `multiIf(isNaN(${value}), '7FF8000000000000', ${isKey ? `${value} = 0` : 'false'}, '0000000000000000', ${bits})`;
     }
     case 'decimal':
+    case 'time':
     case 'timestamp':
       return withoutNeedlessZeros(`toString(${value})`);
     default:
@@ -70,8 +94,14 @@ function cell(type: ColumnType, value: string, isKey: boolean): string {
 /** A canonical row with a cell for every column. `valueOf` gives each column's SQL. */
 export function renderRow(columns: readonly Column[], keyWidth: number, valueOf: (column: Column) => string): string {
   const cells = columns.map((column, c) => {
-    const value = valueOf(column);
-    return `if(isNull(${value}), '\\\\N', ${cell(column.type, `assumeNotNull(${value})`, c < keyWidth)})`;
+    if (isCell(column)) return valueOf(column);
+    return renderCell(
+      column.type,
+      resultColumn(column.name, declaredType(column.type)),
+      valueOf(column),
+      c < keyWidth,
+      scalarCell,
+    );
   });
   return `concat(${cells.join(`, '\\t', `)}, '')`;
 }
@@ -82,8 +112,9 @@ export function plainColumn({ name }: Column): string {
 
 /** A condition that the index can use, and that holds wherever a key's column has this cell. Some types have none. */
 export function keyCondition({ name, type }: Column, cell: string): string[] {
-  if (type.kind === 'float') return [];
+  if (isNested(type) || type.kind === 'float' || type.kind === 'time' || type.kind === 'interval') return [];
   if (cell === NULL_CELL) return [`${identifier(name)} IS NULL`];
   const text = literal(unescapeText(cell));
+  if (type.kind === 'bytes') return [`${identifier(name)} = base64Decode(${text})`];
   return [`${identifier(name)} = ${type.kind === 'string' ? text : `CAST(${text}, ${literal(declaredType(type))})`}`];
 }

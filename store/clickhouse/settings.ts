@@ -19,6 +19,10 @@ const READING: Settings = {
   precise_float_parsing: 1,
   output_format_json_quote_64bit_integers: 0,
   output_format_tsv_crlf_end_of_line: 0,
+  // The SQL that renders a row grows with every column, and every field of a nested one.
+  max_query_size: 64 << 20,
+  max_ast_elements: NO_LIMIT,
+  max_expanded_ast_elements: NO_LIMIT,
 };
 
 export const SOURCE_SETTINGS: Settings = READING;
@@ -36,12 +40,19 @@ export const TARGET_SETTINGS: Settings = {
   aggregate_functions_null_for_empty: 0,
   empty_result_for_aggregation_by_empty_set: 0,
   data_type_default_nullable: 0,
+  enable_time_time64_type: 1,
+  enable_variant_type: 1,
 };
 
 export const BLOCK_SETTINGS: Settings = {
   insert_deduplicate: 1,
   deduplicate_insert: 'enable',
   deduplicate_insert_select: 'enable_even_for_bad_queries',
+  deduplicate_blocks_in_dependent_materialized_views: 1,
+  materialized_views_ignore_errors: 0,
+  insert_null_as_default: 0,
+  // A block is sent a bounded number of partitions at a time.
+  max_partitions_per_insert_block: 0,
   replace_running_query: 0,
   // A token stands for one block. Split another way on a retry, some of the rows would land twice.
   max_insert_block_size: NO_LIMIT,

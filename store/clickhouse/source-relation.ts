@@ -1,25 +1,15 @@
-import { rowColumns, type Column, type Definition } from '../../changelog/pipeline.js';
+import type { ScalarType } from '../../changelog/column-type.js';
+import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import type { Relation } from '../relation.js';
-import { asRendered, asSubquery, matchColumn, type Family, type ResultColumn } from '../source-columns.js';
+import { asCell, asSubquery, matchColumn, renderedType, type ResultColumn } from '../source-columns.js';
 import type { ClickHouse } from './clickhouse.js';
+import { scalarCell } from './columns.js';
+import { renderCell, type ScalarSql } from './nested.js';
 import { identifier } from './quote.js';
 import { clickHouseRelation } from './relation.js';
+import { resultColumn } from './result-type.js';
 
-const FAMILIES: readonly (readonly [RegExp, Family])[] = [
-  [/^Bool/, 'boolean'],
-  [/^(U?Int\d|Decimal)/, 'exact'],
-  [/^Float/, 'float'],
-  [/^DateTime/, 'time'],
-  [/^Date/, 'date'],
-];
-
-function familyOf(type: string): Family {
-  const bare = type.replace(/^((LowCardinality|Nullable)\(|SimpleAggregateFunction\(\w+, )*/, '');
-  return FAMILIES.find(([pattern]) => pattern.test(bare))?.[1] ?? 'other';
-}
-
-function convert({ type }: Column, found: ResultColumn, secondDigits: number): string {
-  const value = identifier(found.name);
+function convert(type: ScalarType, value: string, found: ResultColumn, secondDigits: number): string {
   switch (type.kind) {
     case 'string':
       return `toString(${value})`;
@@ -29,6 +19,8 @@ function convert({ type }: Column, found: ResultColumn, secondDigits: number): s
     // A TIMESTAMP is the time that the source's own zone shows. It is cut as the target cuts it.
     case 'timestamp':
       return `left(toString(${type.instant ? `toTimeZone(${value}, 'UTC')` : value}), ${'2026-01-01 00:00:00.'.length + secondDigits})`;
+    case 'time':
+      return `left(toString(${value}), ${'00:00:00.'.length + secondDigits})`;
     default:
       return value;
   }
@@ -42,11 +34,18 @@ export async function clickHouseSource(
 ): Promise<Relation> {
   const from = asSubquery(query);
   const described = await clickhouse.query<{ name: string; type: string }>(`DESCRIBE ${from}`);
-  const result = described.map(({ name, type }) => ({ name, type, family: familyOf(type) }));
+  const result = described.map(({ name, type }) => resultColumn(name, type));
   const columns = rowColumns(definition);
-  const values = new Map(columns.map((column) => [column.name, convert(column, matchColumn(column, result), secondDigits)]));
+  const scalar: ScalarSql = (type, value, isKey, found) =>
+    scalarCell(renderedType(type, found), convert(type, value, found, secondDigits), isKey);
+  const values = new Map(
+    columns.map((column, c) => {
+      const found = matchColumn(column, result);
+      return [column.name, renderCell(column.type, found, identifier(found.name), c < definition.key.length, scalar)];
+    }),
+  );
   return clickHouseRelation(clickhouse, {
-    columns: columns.map(asRendered),
+    columns: columns.map(asCell),
     keyWidth: definition.key.length,
     valueOf: ({ name }) => values.get(name) ?? name,
     count: '1',

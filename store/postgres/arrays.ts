@@ -15,6 +15,8 @@ const OIDS = {
   text: [25, 1009],
   float8: [701, 1022],
   date: [1082, 1182],
+  time: [1083, 1183],
+  interval: [1186, 1187],
   timestamp: [1114, 1115],
   timestamptz: [1184, 1185],
   numeric: [1700, 1231],

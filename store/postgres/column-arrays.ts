@@ -1,12 +1,13 @@
 /** Rows as one binary array for each column. Parsing the same values from text would take Postgres a fifth longer. */
 import { readHex, type Bytes } from '../../changelog/bytes.js';
-import { bitOf, copyText, epochDays, textLength, writeScaled, writeTicks } from '../../changelog/cells/binary.js';
+import { bitOf, copyText, epochDays, textLength, ticksOfDay, writeScaled, writeTicks } from '../../changelog/cells/binary.js';
 import { IS_NULL, splitColumns, type Cells } from '../../changelog/cells/split.js';
 import type { Rows } from '../../changelog/changes.js';
-import type { ColumnType } from '../../changelog/column-type.js';
+import { isNested, type ColumnType, type ScalarType } from '../../changelog/column-type.js';
 import type { Column } from '../../changelog/pipeline.js';
-import { HEADER_BYTES, LENGTH_BYTES, NULL_LENGTH, startArray, type Element } from './arrays.js';
+import { HEADER_BYTES, LENGTH_BYTES, NULL_LENGTH, startArray, valueArray, type Element } from './arrays.js';
 import { declaredType, POSTGRES_LIMITS } from './columns.js';
+import { nestedText } from './nested-text.js';
 
 const MINUS = 0x2d;
 const DOT = 0x2e;
@@ -15,8 +16,9 @@ const FIRST_DAY = 10_957;
 const NUMERIC_HEADER_BYTES = 8;
 const NUMERIC_NEGATIVE = 0x4000;
 const GROUP_DIGITS = 4;
+const INTERVAL_BYTES = 16;
 /** No value is longer than its cell by more than this. */
-const MOST_GROWTH = NUMERIC_HEADER_BYTES + 2;
+const MOST_GROWTH = INTERVAL_BYTES;
 
 /** Writes the value of the cell from `start` to `end`, and returns where it ends. */
 type ValueWriter = (from: Bytes, start: number, end: number, to: Bytes, at: number) => number;
@@ -46,7 +48,18 @@ const writeTime: ValueWriter = ({ u8 }, start, end, { view }, at) => {
   return at + 8;
 };
 
+/** An interval is its microseconds, its days and its months. */
+function intervalWriter(unit: 'months' | 'millis'): ValueWriter {
+  return ({ u8 }, start, end, to, at) => {
+    to.u8.fill(0, at, at + INTERVAL_BYTES);
+    if (unit === 'months') writeScaled(u8, start, end, 0, to.view, at + 12, 4, false);
+    else writeScaled(u8, start, end, 3, to.view, at, 8, false);
+    return at + INTERVAL_BYTES;
+  };
+}
+
 const WRITERS = {
+  bytea: ({ u8 }, start, end, to, at) => at + to.u8.write(u8.toString('latin1', start, end), at, 'base64'),
   text: (from, start, end, to, at) => copyText(from, start, end, textLength(from, start, end), to, at),
   bool: ({ u8 }, start, _, { view }, at) => (view.setInt8(at, bitOf(u8, start)), at + 1),
   int4: ({ u8 }, start, end, { view }, at) => (writeScaled(u8, start, end, 0, view, at, 4, false), at + 4),
@@ -58,19 +71,39 @@ const WRITERS = {
   },
   numeric: writeNumeric,
   date: ({ u8 }, start, _, { view }, at) => (view.setInt32(at, epochDays(u8, start) - FIRST_DAY), at + 4),
+  time: ({ u8 }, start, end, { view }, at) => {
+    view.setBigInt64(at, BigInt(ticksOfDay(u8, start, end, POSTGRES_LIMITS.secondDigits)));
+    return at + 8;
+  },
   timestamp: writeTime,
   timestamptz: writeTime,
 } satisfies Partial<Record<Element, ValueWriter>>;
 
-function elementOf(type: ColumnType): keyof typeof WRITERS {
+const ELEMENTS = {
+  string: 'text',
+  bytes: 'bytea',
+  boolean: 'bool',
+  float: 'float8',
+  decimal: 'numeric',
+  date: 'date',
+  time: 'time',
+  interval: 'interval',
+} as const;
+
+function elementOf(type: ScalarType): keyof typeof WRITERS | 'interval' {
   if (type.kind === 'integer') return type.bits === 64 ? 'int8' : 'int4';
   if (type.kind === 'timestamp') return type.instant ? 'timestamptz' : 'timestamp';
-  return ({ string: 'text', boolean: 'bool', float: 'float8', decimal: 'numeric', date: 'date' } as const)[type.kind];
+  return ELEMENTS[type.kind];
 }
 
 function columnArray(type: ColumnType, { bytes, starts, ends, size }: Cells): Buffer {
+  if (isNested(type)) {
+    const text = (start: number, p: number): string | null =>
+      start === IS_NULL ? null : nestedText(bytes.u8.toString('utf8', start, ends[p]), type);
+    return valueArray('text', Array.from(starts, text));
+  }
   const element = elementOf(type);
-  const write: ValueWriter = WRITERS[element];
+  const write: ValueWriter = type.kind === 'interval' ? intervalWriter(type.unit) : WRITERS[element as keyof typeof WRITERS];
   const array = startArray(element, starts.length, size + (element === 'text' ? 0 : starts.length * MOST_GROWTH));
   let at = HEADER_BYTES;
   for (let p = 0; p < starts.length; p++) {
@@ -93,5 +126,6 @@ export function columnArrays({ changes, picks }: Rows, columns: readonly Column[
 
 /** The values in parameter `n`, which `columnArrays` made. */
 export function unnested(type: ColumnType, n: number): string {
+  if (isNested(type)) return `unnest($${n}::text[])::${declaredType(type)}`;
   return `unnest($${n}::${elementOf(type)}[])${type.kind === 'float' ? `::${declaredType(type)}` : ''}`;
 }

@@ -1,7 +1,10 @@
 /** How each column type is declared in Postgres, and the SQL between its values and canonical cells. */
-import type { ColumnType } from '../../changelog/column-type.js';
+import { isNested, type ColumnType, type ScalarType } from '../../changelog/column-type.js';
 import type { Column, Limits } from '../../changelog/pipeline.js';
+import { isCell } from '../source-columns.js';
+import { arrayCell, jsonCell } from './nested.js';
 import { identifier } from './quote.js';
+import { scalarCell } from './scalar-cell.js';
 
 export const POSTGRES_LIMITS: Limits = {
   owner: 'Postgres',
@@ -14,12 +17,23 @@ export const POSTGRES_LIMITS: Limits = {
   keyBytes: 2000,
 };
 
+const LONGEST_VARCHAR = 10 << 20;
+
+/** The item of an array that Postgres has a type for. Its arrays of arrays must be rectangular, and cannot hold a NULL array. */
+export function arrayItem(type: ColumnType): ScalarType | undefined {
+  return type.kind === 'array' && !isNested(type.item) ? type.item : undefined;
+}
+
 /** The type as `format_type` spells it. */
 export function declaredType(type: ColumnType): string {
   switch (type.kind) {
+    // Not character(n), which would pad.
     case 'string':
-      return 'text';
+      return type.length !== undefined && type.length <= LONGEST_VARCHAR ? `character varying(${type.length})` : 'text';
+    case 'bytes':
+      return 'bytea';
     case 'boolean':
+    case 'interval':
     case 'date':
       return type.kind;
     case 'integer':
@@ -30,6 +44,12 @@ export function declaredType(type: ColumnType): string {
       return `numeric(${type.precision},${type.scale})`;
     case 'timestamp':
       return `timestamp(${Math.min(type.precision, POSTGRES_LIMITS.secondDigits)}) ${type.instant ? 'with' : 'without'} time zone`;
+    case 'time':
+      return `time(${Math.min(type.precision, POSTGRES_LIMITS.secondDigits)}) without time zone`;
+    default: {
+      const item = arrayItem(type);
+      return item ? `${declaredType(item)}[]` : 'jsonb';
+    }
   }
 }
 
@@ -37,35 +57,22 @@ export function declaration({ name, type }: Column): string {
   return `${identifier(name)} ${declaredType(type)}${type.nullable ? '' : ' NOT NULL'}`;
 }
 
-/** Whether two values have one canonical cell. -0 equals 0 in Postgres, but is another cell. */
+/** Whether two values have one canonical cell. -0 equals 0 in Postgres, and a month equals 30 days, but their cells differ. */
 export function sameCell(type: ColumnType, a: string, b: string): string {
   if (type.kind === 'float') return `float8send(${a}) IS NOT DISTINCT FROM float8send(${b})`;
+  if (type.kind === 'interval' || arrayItem(type)) return `${a}::text IS NOT DISTINCT FROM ${b}::text`;
   return type.nullable ? `${a} IS NOT DISTINCT FROM ${b}` : `${a} = ${b}`;
 }
 
-const ESCAPES = [String.raw`E'\\', E'\\\\'`, String.raw`E'\t', E'\\t'`, String.raw`E'\n', E'\\n'`, String.raw`E'\r', E'\\r'`];
-
 function cell(type: ColumnType, value: string, isKey: boolean): string {
-  switch (type.kind) {
-    case 'string':
-      return ESCAPES.reduce((text, pair) => `replace(${text}, ${pair})`, `${value}::text COLLATE "C"`);
-    case 'decimal':
-      return `trim_scale(${value})::text`;
-    case 'float': {
-      // Adding zero turns -0 into 0.
-      const bits = `upper(encode(float8send(${value}::float8${isKey ? ' + 0' : ''}), 'hex'))`;
-      return `CASE WHEN ${value} = 'NaN' THEN '7FF8000000000000' ELSE ${bits} END`;
-    }
-    case 'timestamp':
-      return type.instant ? `(${value} AT TIME ZONE 'UTC')::text` : `${value}::text`;
-    default:
-      return `${value}::text`;
-  }
+  if (!isNested(type)) return scalarCell(type, value, isKey);
+  const item = arrayItem(type);
+  return item ? arrayCell(item, value, isKey, scalarCell) : jsonCell(type, value, isKey);
 }
 
 /** A canonical row with a cell for every column. `valueOf` gives each column's SQL. */
 export function renderRow(columns: readonly Column[], keyWidth: number, valueOf: (column: Column) => string): string {
-  const cells = columns.map((column, c) => cell(column.type, valueOf(column), c < keyWidth));
+  const cells = columns.map((column, c) => (isCell(column) ? valueOf(column) : cell(column.type, valueOf(column), c < keyWidth)));
   return String.raw`array_to_string(ARRAY[${cells.join(', ')}], E'\t', E'\\N')`;
 }
 

@@ -2,8 +2,7 @@
  * Puts a batch roughly in the order of its table's index, so that each row finds the index's pages in the processor's cache. That
  * saves Postgres a fifth of its time. Each key comes to the same in any order.
  */
-import { copyBytes } from '../../changelog/bytes.js';
-import { allRows, Changes } from '../../changelog/changes.js';
+import { copyRows } from '../../changelog/changes.js';
 import type { Effect } from '../../changelog/net.js';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { HASH_WORDS } from '../../changelog/row-hash.js';
@@ -71,18 +70,12 @@ function sortedBy(picks: Int32Array, ranks: Float64Array): Int32Array {
 }
 
 /** Copies the rows, so that the passes which follow do not jump about in memory, and so that they outlast their batch's. */
-function gathered({ changes: from, hashes: fromHashes }: Effect, picks: Int32Array): Effect {
-  const { starts, keyEnds, widths, weights } = from;
-  const changes = new Changes(picks.length, from.byteLength);
+function gathered({ changes, hashes: fromHashes }: Effect, picks: Int32Array): Effect {
   const hashes = new Int32Array(picks.length * HASH_WORDS);
-  for (let p = 0, at = 0; p < picks.length; p++) {
-    const i = picks[p];
-    const keyEnd = at + keyEnds[i] - starts[i];
-    at = copyBytes(from.bytes, starts[i], starts[i + 1], changes.bytes, at);
-    changes.push(keyEnd, at, widths[i], weights[i]);
-    for (let w = 0; w < HASH_WORDS; w++) hashes[p * HASH_WORDS + w] = fromHashes[i * HASH_WORDS + w];
+  for (let p = 0; p < picks.length; p++) {
+    for (let w = 0; w < HASH_WORDS; w++) hashes[p * HASH_WORDS + w] = fromHashes[picks[p] * HASH_WORDS + w];
   }
-  return { ...allRows(changes), hashes };
+  return { ...copyRows({ changes, picks }), hashes };
 }
 
 export function inIndexOrder(effect: Effect, definition: Definition): Effect {

@@ -14,6 +14,7 @@ export function localSettings(
   const settings = {
     DateStyle: `'ISO'`,
     extra_float_digits: 1,
+    array_nulls: 'on',
     // Compiling a batch's statement costs more than it saves.
     jit: 'off',
     work_mem: `'64MB'`,

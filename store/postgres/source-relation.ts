@@ -1,10 +1,13 @@
-import { rowColumns, type Column, type Definition } from '../../changelog/pipeline.js';
+import { isNested, type ColumnType } from '../../changelog/column-type.js';
+import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import type { Relation } from '../relation.js';
-import { asRendered, asSubquery, matchColumn, type Family, type ResultColumn } from '../source-columns.js';
-import { declaredType } from './columns.js';
+import { asCell, asSubquery, matchColumn, renderedType, type Family, type ResultColumn } from '../source-columns.js';
+import { arrayItem, declaredType } from './columns.js';
+import { arrayCell, jsonCell } from './nested.js';
 import type { Postgres, Sql } from './postgres.js';
 import { identifier } from './quote.js';
 import { countedRows, postgresRelation } from './relation.js';
+import { scalarCell, type ScalarSql } from './scalar-cell.js';
 
 const FAMILIES: Record<string, Family | undefined> = {
   boolean: 'boolean',
@@ -14,10 +17,34 @@ const FAMILIES: Record<string, Family | undefined> = {
   numeric: 'exact',
   real: 'float',
   'double precision': 'float',
+  bytea: 'bytes',
+  json: 'json',
+  jsonb: 'json',
+  interval: 'interval',
   date: 'date',
+  'time without time zone': 'time',
   'timestamp without time zone': 'timestamp',
   'timestamp with time zone': 'instant',
 };
+
+function resultColumn(name: string, type: string): ResultColumn {
+  if (!type.endsWith('[]')) return { name, type, family: FAMILIES[type] ?? 'other' };
+  return { name, type, family: 'array', parts: [resultColumn('', type.slice(0, -2))] };
+}
+
+function sourceCell(column: ColumnType, found: ResultColumn, isKey: boolean): string {
+  const scalar =
+    (held: ResultColumn): ScalarSql =>
+    (type, value) => {
+      const cast = type.kind === 'decimal' ? '::numeric' : type.kind === 'float' ? `::${declaredType(type)}` : '';
+      return scalarCell(renderedType(type, held), value + cast, isKey);
+    };
+  const value = `s.${identifier(found.name)}`;
+  if (!isNested(column)) return scalar(found)(column, value, isKey);
+  const item = arrayItem(column);
+  if (item && found.parts) return arrayCell(item, value, isKey, scalar(found.parts[0]));
+  return jsonCell(column, `nullif(to_jsonb(${value}), 'null')`, isKey);
+}
 
 async function describe(sql: Sql, subquery: string): Promise<ResultColumn[]> {
   // The outer join makes one row of NULLs, which has the query's names and types, without running it.
@@ -29,7 +56,7 @@ async function describe(sql: Sql, subquery: string): Promise<ResultColumn[]> {
   const [{ found }] = await sql.query<{ found: string[] }>(
     `SELECT to_json(ARRAY[${types.join(', ')}]) AS found FROM ${nulls} (${aliases.join(', ')})`,
   );
-  return names.map(({ name }, c) => ({ name, type: found[c], family: FAMILIES[found[c]] ?? 'other' }));
+  return names.map(({ name }, c) => resultColumn(name, found[c]));
 }
 
 /** The query runs read-only, and both of its passes see one snapshot. */
@@ -43,12 +70,9 @@ export function withPostgresSource<T>(
     const subquery = asSubquery(query);
     const result = await describe(sql, subquery);
     const columns = rowColumns(definition);
-    const names = new Map(columns.map((column) => [column.name, matchColumn(column, result).name]));
-    function valueOf({ name, type }: Column): string {
-      const value = `s.${identifier(names.get(name) ?? name)}`;
-      return type.kind === 'decimal' ? `${value}::numeric` : type.kind === 'float' ? `${value}::${declaredType(type)}` : value;
-    }
-    const list = countedRows(columns.map(asRendered), definition.key.length, valueOf, '1');
+    const keyWidth = definition.key.length;
+    const cells = new Map(columns.map((it, c) => [it.name, sourceCell(it.type, matchColumn(it, result), c < keyWidth)]));
+    const list = countedRows(columns.map(asCell), keyWidth, ({ name }) => cells.get(name) ?? name, '1');
     return work(postgresRelation(sql, `SELECT ${list} FROM ${subquery} s`));
   });
 }

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import type { ColumnType } from '../../changelog/column-type.js';
+import type { ColumnType, Nested, Scalar, ScalarType } from '../../changelog/column-type.js';
 
 // Types, and JSON texts for them that mostly fit, and otherwise miss narrowly.
 
@@ -13,7 +13,7 @@ export function mostly<T>(usual: fc.Arbitrary<T>, rare: fc.Arbitrary<T>, odds = 
   return fc.oneof({ arbitrary: usual, weight: odds }, { arbitrary: rare, weight: 1 });
 }
 
-const scalar = fc.oneof(
+const scalar: fc.Arbitrary<Scalar> = fc.oneof(
   fc.record({ kind: fc.constantFrom('string', 'string', 'boolean', 'date') }),
   fc.record({ kind: fc.constant('integer'), bits: fc.constantFrom(8, 16, 32, 64) }),
   fc.record({ kind: fc.constant('float'), bits: fc.constantFrom(32, 64) }),
@@ -21,11 +21,52 @@ const scalar = fc.oneof(
     .tuple(fc.integer({ min: 1, max: 38 }), fc.nat(38))
     .map(([precision, n]) => ({ kind: 'decimal' as const, precision, scale: n % (precision + 1) })),
   fc.record({ kind: fc.constant('timestamp'), precision: fc.nat(9), instant: fc.boolean() }),
+  fc.oneof(
+    fc.constant({ kind: 'bytes' as const }),
+    fc.record({ kind: fc.constantFrom('string', 'bytes'), length: fc.integer({ min: 1, max: 20 }) }),
+    fc.record({
+      kind: fc.constantFrom('string', 'bytes'),
+      length: fc.integer({ min: 1, max: 20 }),
+      isFixed: fc.constant(true as const),
+    }),
+  ),
+  fc.oneof(
+    fc.record({ kind: fc.constant('time'), precision: fc.nat(9) }),
+    fc.record({ kind: fc.constant('interval'), unit: fc.constantFrom('months', 'millis') }),
+  ),
 );
 
-export const anyType: fc.Arbitrary<ColumnType> = fc
-  .tuple(scalar, fc.nat(3))
-  .map(([type, choice]) => ({ ...type, nullable: choice > 0 }));
+const orNull = <T extends Scalar | Nested>(type: fc.Arbitrary<T>) =>
+  fc.tuple(type, fc.nat(3)).map(([own, choice]) => ({ ...own, nullable: choice > 0 }));
+
+export const anyScalarType: fc.Arbitrary<ScalarType> = orNull(scalar);
+
+const fieldName = oneOf('a', 'A', 'id', 'Select', 'NULL', '1', 'two words', 'é`"\'\\,>', '__proto__');
+
+/** Nested at most `depth` deep. */
+export function anyNestedType(depth: number): fc.Arbitrary<ColumnType> {
+  const part = depth > 1 ? mostly<ColumnType>(anyScalarType, anyNestedType(depth - 1), 2) : anyScalarType;
+  const key = scalar.map((type) => ({ ...type, nullable: false }));
+  const fields = fc.uniqueArray(fc.record({ name: fieldName, type: part }), {
+    minLength: 1,
+    maxLength: 3,
+    selector: (it) => it.name,
+  });
+  const counts = { kind: 'map', value: { kind: 'integer', bits: 32, nullable: false }, isMultiset: true } as const;
+  return orNull<Nested>(
+    fc.oneof(
+      fc.record({ kind: fc.constant('array'), item: part }),
+      mostly<Nested>(
+        fc.record({ kind: fc.constant('map'), key, value: part }),
+        key.map((own) => ({ ...counts, key: own })),
+        4,
+      ),
+      fc.record({ kind: fc.constant('row'), fields }),
+    ),
+  );
+}
+
+export const anyType: fc.Arbitrary<ColumnType> = mostly<ColumnType>(anyScalarType, anyNestedType(2), 6);
 
 const exponent = joined(
   oneOf('e', 'E'),
@@ -76,7 +117,7 @@ const float = fc.oneof(
 );
 
 const textPiece = mostly(
-  oneOf(...'abN :,{é日😀\x7f', 'a longer piece', '\\"', '\\\\', '\\/', '\\t', '\\n', '\\r', '\\b', '\\u00E9', '\\ud83d\\ude00'),
+  oneOf(...'abN :,{]?é日😀\x7f', 'a longer piece', '\\"', '\\\\', '\\/', '\\t', '\\n', '\\r', '\\b', '\\u00E9', '\\ud83d\\ude00'),
   oneOf(
     '\\u0000',
     '\\ud83d',
@@ -114,12 +155,55 @@ const zone = fc.oneof(
   joined(oneOf('+', '-', '\\u002b'), two(14, '00', '19', '20'), oneOf('', ':00', ':30', '45', ':53:28')),
 );
 
-function timestamp(precision: number, instant: boolean): fc.Arbitrary<string> {
+function timeOfDay(precision: number): fc.Arbitrary<string> {
   const fraction = fc.oneof(oneOf(''), joined(oneOf('.'), mostly(digits(0, precision), digits(1, 10)), oneOf('', '0', '0')));
   const seconds = mostly(joined(oneOf(':'), two(59, '00', '60'), fraction), oneOf(''));
-  const suffix = instant ? mostly(zone, oneOf('')) : mostly(oneOf(''), zone);
-  return joined(date, oneOf(' ', 'T'), two(23, '00', '24'), oneOf(':'), two(59, '00', '60'), seconds, suffix);
+  return joined(two(23, '00', '24'), oneOf(':'), two(59, '00', '60'), seconds);
 }
+
+function timestamp(precision: number, instant: boolean): fc.Arbitrary<string> {
+  const suffix = instant ? mostly(zone, oneOf('')) : mostly(oneOf(''), zone);
+  return joined(date, oneOf(' ', 'T'), timeOfDay(precision), suffix);
+}
+
+const base64 = mostly(
+  fc
+    .tuple(fc.uint8Array({ maxLength: 12 }), fc.constantFrom(1, 1, 1, 20), fc.constantFrom('base64', 'base64', 'base64url'))
+    .map(([bytes, copies, spelling]) => Buffer.concat(Array(copies).fill(bytes)).toString(spelling)),
+  oneOf('A', 'AB==', 'AA=', 'AA==AA==', '\\/w==', 'AA\\nAA', '=', 'é'),
+);
+
+const few = <T>(item: fc.Arbitrary<T>) => fc.array(item, { maxLength: 3 });
+const inObject = (members: string[]) => `{${members.join()}}`;
+
+function entries(key: ColumnType, value: ColumnType): fc.Arbitrary<string> {
+  const pairs = few(
+    fc.tuple(
+      fitting(key).filter((own) => !own.includes('\ufffd')),
+      valueFor(value),
+    ),
+  );
+  return mostly(
+    pairs.map((all) => inObject(all.map(([k, v]) => `${k.startsWith('"') ? k : `"${k}"`} : ${v}`))),
+    pairs.map((all) => `[${all.map((pair) => `[${pair.join()}]`).join()}]`),
+  );
+}
+
+function members({ fields }: Nested & { kind: 'row' }): fc.Arbitrary<string> {
+  const own = fields.map(({ name, type }) => valueFor(type).map((text) => `${JSON.stringify(name)}:${text}`));
+  const more = mostly(oneOf(''), fc.oneof(oneOf('"other":null', '"other":1'), own[0]));
+  return fc
+    .tuple(fc.tuple(more, ...own.map((member) => mostly(member, oneOf('')))), fc.boolean())
+    .map(([all, isReversed]) => inObject((isReversed ? all.toReversed() : all).filter(Boolean)));
+}
+
+/** Now and then inside a string. */
+const asJson = (json: fc.Arbitrary<string>) =>
+  mostly(
+    json,
+    json.map((own) => JSON.stringify(own)),
+    20,
+  );
 
 export const anyJson = fc.oneof(
   text,
@@ -140,6 +224,18 @@ function fitting(type: ColumnType): fc.Arbitrary<string> {
       return numeric(exact(10n ** BigInt(type.precision), type.scale));
     case 'float':
       return numeric(float);
+    case 'bytes':
+      return quoted(base64);
+    case 'interval':
+      return numeric(exact(type.unit === 'months' ? 2n ** 31n : 10n ** 15n, 0));
+    case 'time':
+      return quoted(timeOfDay(type.precision));
+    case 'array':
+      return asJson(few(valueFor(type.item)).map((items) => `[${items.join(', ')}]`));
+    case 'map':
+      return asJson(entries(type.key, type.value));
+    case 'row':
+      return asJson(members(type));
     case 'date':
       return quoted(date);
     case 'timestamp':

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseType, spellType, widens } from '../../changelog/column-type.js';
+import { clickHouseWideningObstacle, parseType, spellType, typeObstacle, widens } from '../../changelog/column-type.js';
 import { Refusal } from '../../runtime/faults.js';
-import { anyType, valueFor } from './any-values.js';
+import { anyNestedType, anyType, valueFor } from './any-values.js';
 import { cellOf, CLICKHOUSE, POSTGRES } from './decoding.js';
 import { seed } from './seed.js';
 
@@ -25,12 +25,50 @@ describe('a type', () => {
   });
 
   test.each([
+    ['varchar', 'STRING'],
+    ['VARCHAR(2147483647)', 'STRING'],
+    ['CHARACTER VARYING (8)', 'VARCHAR(8)'],
+    ['CHAR', 'CHAR(1)'],
+    ['binary(16) not null', 'BINARY(16) NOT NULL'],
+    ['VARBINARY(2147483647)', 'BYTES'],
+    ['REAL', 'FLOAT'],
+    ['TIME', 'TIME(0)'],
+    ['TIME(3) WITHOUT TIME ZONE', 'TIME(3)'],
+    ['TIMESTAMP(3) WITH TIME ZONE', 'TIMESTAMP_LTZ(3)'],
+    ['INTERVAL YEAR(4)', 'INTERVAL YEAR TO MONTH'],
+    ['interval month', 'INTERVAL YEAR TO MONTH'],
+    ['INTERVAL DAY(2) TO SECOND(3) NOT NULL', 'INTERVAL DAY TO SECOND NOT NULL'],
+    ['INTERVAL HOUR TO MINUTE', 'INTERVAL DAY TO SECOND'],
+    ['int not null array array not null', 'ARRAY<ARRAY<INT NOT NULL>> NOT NULL'],
+    ['STRING MULTISET', 'MULTISET<STRING>'],
+    ['map<string not null,array<decimal(5,2)>>', 'MAP<STRING, ARRAY<DECIMAL(5,2)>>'],
+    ["row(userId int 'it''s, >', `a ``b` row<date date> COMMENT 'x')", 'ROW<userId INT, `a ``b` ROW<date DATE>>'],
+    ['ROW<\n  größe INT NOT NULL,\n  `null` TIME\n> ARRAY', 'ARRAY<ROW<`größe` INT NOT NULL, null TIME(0)>>'],
+  ])('spelled %j is %s', (spelling, standard) => {
+    expect(spellType(parseType(spelling))).toBe(standard);
+  });
+
+  test.each([
     ['DECIMAL(0)', 'needs a precision from 1 to 38'],
     ['DECIMAL(39,2)', 'needs a precision from 1 to 38'],
     ['DECIMAL(5,6)', 'a scale no greater than that'],
     ['TIMESTAMP(10)', 'needs a precision from 0 to 9'],
     ['DECIMAL(10', 'put a type that has a comma in quotes'],
-    ['TIMESTAMP WITH TIME ZONE', 'is not a supported type'],
+    ['MAP<STRING', 'put a type that has a comma in quotes'],
+    ['VARCHAR(0)', 'needs a length from 1'],
+    ['TIME(10)', 'needs a precision from 0 to 9'],
+    ['TIME WITH TIME ZONE', 'is not a supported type'],
+    ['NULL', 'NULL is not a supported type'],
+    ['VARIANT', 'VARIANT is not a supported type'],
+    ["RAW('java.util.UUID', 'AAAA')", "RAW('java.util.UUID', 'AAAA') is not a supported type"],
+    ['ARRAY<shop.Address>', 'is not a supported type, at "shop.Address>"'],
+    ['ARRAY', 'is not a supported type'],
+    ['ROW<>', 'is not a supported type'],
+    ['ROW<a INT)', 'is not a supported type'],
+    ['ROW<a INT, `a` INT>', 'has two fields named a'],
+    ['ROW<`a\tb` INT>', 'has a control character'],
+    ['MAP<ARRAY<INT>, INT>', 'has keys that are not scalar'],
+    ['MULTISET<ROW<a INT>>', 'has keys that are not scalar'],
     ['TIMESTAMP_LTZ WITHOUT TIME ZONE', 'is not a supported type'],
     ['INT UNSIGNED', 'is not a supported type'],
     ['NOT NULL', 'is not a supported type'],
@@ -39,8 +77,29 @@ describe('a type', () => {
     expect(() => parseType(spelling)).toThrow(reason);
   });
 
+  test('is nested at most 16 deep, however that is spelled', () => {
+    for (const nest of [
+      (n: number) => `${'ARRAY<'.repeat(n)}INT${'>'.repeat(n)}`,
+      (n: number) => `ROW<a INT${' ARRAY'.repeat(n - 1)}>`,
+    ]) {
+      expect(parseType(nest(16)).nullable).toBe(true);
+      for (const depth of [17, 100_000]) expect(() => parseType(nest(depth))).toThrow('nested more than 16 deep');
+    }
+  });
+
+  test.each([
+    ['ARRAY<INT> NOT NULL', true, 'postgres', 'upsert', 'cannot be in the key of a Postgres upsert table'],
+    ['ARRAY<INT>', true, 'postgres', 'sign', undefined],
+    ['ARRAY<INT>', false, 'postgres', 'upsert', undefined],
+    ['ARRAY<INT> NOT NULL', true, 'clickhouse', 'upsert', undefined],
+    ['ROW<a ARRAY<INT>> NOT NULL', true, 'clickhouse', 'sign', 'cannot sort by'],
+    ['ARRAY<ROW<`null` INT>>', false, 'clickhouse', 'sign', 'has a field named null'],
+  ] as const)('%s, as a key: %s, in a %s %s table meets the obstacle: %s', (type, isKey, engine, mode, obstacle) => {
+    expect(typeObstacle(parseType(type), isKey, { engine, mode })).toEqual(obstacle && expect.stringContaining(obstacle));
+  });
+
   test('is read back from its own spelling', () => {
-    const property = fc.property(anyType, (type) => {
+    const property = fc.property(fc.oneof(anyType, anyNestedType(4)), (type) => {
       expect(parseType(spellType(type))).toEqual(type);
     });
     fc.assert(property, { seed, numRuns: 300 });
@@ -56,6 +115,11 @@ describe('a widening', () => {
     ['BIGINT', 'DECIMAL(19,0)'],
     ['DECIMAL(10,2)', 'DECIMAL(12,4)'],
     ['TIMESTAMP_LTZ(3)', 'TIMESTAMP_LTZ(6)'],
+    ['TIME', 'TIME(3)'],
+    ['CHAR(3)', 'VARCHAR(4)'],
+    ['VARBINARY(8)', 'BYTES'],
+    ['MULTISET<VARCHAR(3)>', 'MAP<STRING, BIGINT>'],
+    ['ARRAY<ROW<a INT NOT NULL>>', 'ARRAY<ROW<a BIGINT>>'],
   ])('leads from %s to %s, and not back', (narrow, wide) => {
     expect(widens(parseType(narrow), parseType(wide))).toBe(true);
     expect(widens(parseType(wide), parseType(narrow))).toBe(false);
@@ -70,9 +134,24 @@ describe('a widening', () => {
     ['DECIMAL(10,2)', 'DECIMAL(10,4)'],
     ['DECIMAL(10,2)', 'DECIMAL(38,1)'],
     ['DATE', 'TIMESTAMP'],
+    ['VARCHAR(3)', 'BYTES'],
+    ['INTERVAL MONTH', 'INTERVAL DAY'],
+    ['ARRAY<FLOAT>', 'ARRAY<DOUBLE>'],
+    ['ROW<a INT>', 'ROW<b INT>'],
+    ['ROW<a INT>', 'ROW<a INT, b INT>'],
+    ['ROW<a INT>', 'ARRAY<INT>'],
     ['TIMESTAMP(3)', 'TIMESTAMP_LTZ(6)'],
   ])('does not lead from %s to %s', (from, to) => {
     expect(widens(parseType(from), parseType(to))).toBe(false);
+  });
+
+  test.each([
+    ['TIMESTAMP(3)', 'TIMESTAMP(9)', 'fewer years'],
+    ['ARRAY<TIMESTAMP(3)> NOT NULL', 'ARRAY<TIMESTAMP(9)> NOT NULL', 'fewer years'],
+    ['ARRAY<INT>', 'ARRAY<BIGINT>', 'inside a Variant'],
+    ['ARRAY<ARRAY<INT> NOT NULL> NOT NULL', 'ARRAY<ARRAY<INT>> NOT NULL', 'inside a Variant'],
+  ])('from %s to %s is not for ClickHouse', (from, to, obstacle) => {
+    expect(clickHouseWideningObstacle(parseType(from), parseType(to))).toContain(obstacle);
   });
 
   test('changes the cell of no value that fitted', () => {

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import type { ColumnType } from '../../changelog/column-type.js';
+import { isNested, type ColumnType, type NestedType } from '../../changelog/column-type.js';
 import type { Limits } from '../../changelog/pipeline.js';
-import type { Json } from './plain-json.js';
+import { parseJson, Rejected, type Json } from './plain-json.js';
 
 // The plain twin of changelog/cells/. Numbers are exact fractions here, and a value that does not fit is undefined.
 
@@ -92,13 +92,80 @@ function textCell(text: string, limits: Limits): string | undefined {
     .replaceAll('\0', '\\0');
 }
 
+function timeCell(text: string, precision: number, limits: Limits): string | undefined {
+  return timestampCell(`2000-01-01 ${text}`, precision, false, limits)?.slice('2000-01-01 '.length);
+}
+
+function bytesCell(text: string, length = Infinity): string | undefined {
+  const standard = text.replaceAll('-', '+').replaceAll('_', '/');
+  const isBase64 = /^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]([AQgw](==)?|[A-Za-z0-9+/][AEIMQUYcgkosw048]=?))?$/.test(standard);
+  const bytes = Buffer.from(standard, 'base64');
+  return isBase64 && bytes.length <= length ? bytes.toString('base64') : undefined;
+}
+
+function jsonInside(text: string): Json | undefined {
+  try {
+    return Buffer.from(text).toString() === text ? parseJson(Buffer.from(text)) : undefined;
+  } catch (error) {
+    if (error instanceof Rejected) return undefined;
+    throw error;
+  }
+}
+
+function entriesOf(value: Json): Json[][] | undefined {
+  // The parser has put U+FFFD for any bytes of a name that are not UTF-8.
+  const key = (text: string): Json => ({ kind: 'string', text, bytes: Buffer.from(text.includes('\ufffd') ? [0xff] : []) });
+  if (value.kind === 'object') return value.fields.map(([name, own]) => [key(name), own]);
+  return value.kind === 'array' ? value.items.map((pair) => (pair.kind === 'array' ? pair.items : [])) : undefined;
+}
+
+function nestedCell(value: Json, type: NestedType, isKey: boolean, limits: Limits): string | undefined {
+  function item(own: Json, ownType: ColumnType, isOwnKey = isKey): string | undefined {
+    if (isNested(ownType) && own.kind === 'string') return undefined;
+    const cell = plainCell(own, ownType, isOwnKey, limits);
+    const isQuoted = own.kind !== 'null' && (ownType.kind === 'string' || ownType.kind === 'bytes');
+    return isQuoted && cell !== undefined ? `"${cell.replaceAll('"', '\\"')}"` : cell;
+  }
+  const list = (items: (string | undefined)[]) => (items.includes(undefined) ? undefined : `[${items.join()}]`);
+  if (type.kind === 'array') return value.kind === 'array' ? list(value.items.map((own) => item(own, type.item))) : undefined;
+  if (type.kind === 'map') {
+    const pairs = entriesOf(value);
+    if (!pairs?.every((pair) => pair.length === 2)) return undefined;
+    const cells = pairs.map(([key, own]) => [item(key, type.key, true), item(own, type.value)]);
+    if (new Set(cells.map(([key]) => key)).size < cells.length) return undefined;
+    return list(cells.sort((a, b) => Buffer.compare(Buffer.from(a.join()), Buffer.from(b.join()))).flat());
+  }
+  if (value.kind !== 'object') return undefined;
+  if (value.fields.some(([name, own]) => own.kind !== 'null' && !type.fields.some((field) => field.name === name)))
+    return undefined;
+  return list(
+    type.fields.map((field) => {
+      const found = value.fields.filter(([name]) => name === field.name);
+      return found.length > 1 ? undefined : item(found[0]?.[1] ?? { kind: 'null' }, field.type);
+    }),
+  );
+}
+
 export function plainCell(value: Json, type: ColumnType, isKey: boolean, limits: Limits): string | undefined {
   if (value.kind === 'null') return type.nullable ? '\\N' : undefined;
-  if (value.kind === 'array' || value.kind === 'object' || (value.kind === 'string' && !isUtf8(value.bytes))) return undefined;
+  if (value.kind === 'string' && !isUtf8(value.bytes)) return undefined;
+  if (isNested(type)) {
+    const json = value.kind === 'string' ? jsonInside(value.text) : value;
+    return json && nestedCell(json, type, isKey, limits);
+  }
+  if (value.kind === 'array' || value.kind === 'object') return undefined;
   const { text } = value;
   switch (type.kind) {
     case 'string':
-      return textCell(text, limits);
+      return [...text].length > (type.length ?? Infinity) ? undefined : textCell(text, limits);
+    case 'bytes':
+      return value.kind === 'string' ? bytesCell(text, type.length) : undefined;
+    case 'time':
+      return timeCell(text, type.precision, limits);
+    case 'interval':
+      return type.unit === 'months'
+        ? exactCell(text, 0, -(2n ** 31n), 2n ** 31n - 1n)
+        : exactCell(text, 0, 1n - 10n ** 15n, 10n ** 15n - 1n);
     case 'boolean':
       return /^(true|1)$/i.test(text) ? 'true' : /^(false|0)$/i.test(text) ? 'false' : undefined;
     case 'integer':

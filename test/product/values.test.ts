@@ -4,7 +4,7 @@ import { inProcess } from './in-process.js';
 import { ENGINES, HAS_DATABASES, Project, type Engine } from './project.js';
 
 /** For each type, values as they are written in a message, which is also how they are exported. */
-const EDGES: Record<string, string[]> = {
+const SCALAR_EDGES: Record<string, string[]> = {
   STRING: ['""', '"\\\\N"', '"a\\tb\\nc\\r\\\\"', `"'; --\\"\`{x}$1"`, '"é😀\\u0001\\b\\f"', '" "'],
   BOOLEAN: ['true', 'false'],
   TINYINT: ['-128', '127', '0'],
@@ -20,7 +20,34 @@ const EDGES: Record<string, string[]> = {
   'TIMESTAMP(0)': ['"1900-01-01T00:00:00"', '"2026-03-08T02:30:00"', '"2020-10-10T10:10:10"'],
   'TIMESTAMP(6)': ['"1969-12-31T23:59:59.999999"', '"2299-12-31T23:59:59.999999"', '"1900-01-01T00:00:00.000001"'],
   'TIMESTAMP_LTZ(3)': ['"1970-01-01T00:00:00.000Z"', '"1969-12-31T23:59:59.500Z"', '"2026-11-01T06:30:00.100Z"'],
+  'CHAR(3)': ['"a"', '"a  "', '"😀\\t\\\\"', '""'],
+  BYTES: ['""', '"AA=="', '"//4ACglc"', '"XE4="', `"${'/+9A'.repeat(40)}"`],
+  'TIME(0)': ['"00:00:00"', '"23:59:59"'],
+  'TIME(6)': ['"00:00:00.000001"', '"23:59:59.999999"', '"02:30:00.000000"'],
+  'INTERVAL YEAR TO MONTH': ['-2147483648', '2147483647', '0', '-13'],
+  'INTERVAL DAY TO SECOND': ['-999999999999999', '999999999999999', '0', '-1', '2592000000'],
 };
+
+const NESTED_EDGES: Record<string, string[]> = {
+  'ARRAY<STRING>': ['[]', '[null]', '[""]', '["NULL","\\\\N","a,b","{c}","]","\\"","?\\"x\\""]', '["\\t\\n\\\\"," é😀 "]'],
+  'ARRAY<BYTES>': ['[]', '[""]', '[null,"AA=="]'],
+  'ARRAY<FLOAT>': ['[0,-0.0,"NaN","-Infinity",1e-45,3.4028235e+38,7.0385307e-26,7.0385313e-26]'],
+  'ARRAY<ARRAY<BIGINT>>': ['[]', '[[]]', '[null]', '[[null]]', '[["9223372036854775807"],[],null,["1","2"]]'],
+  'MAP<STRING, MAP<INT, DOUBLE>>': [
+    '{}',
+    '{"":{}}',
+    '{"":null}',
+    '{"__proto__":{"10":-0.0,"2":5e-324},"\uffff":{"-1":null},"😀":{"0":"NaN"}}',
+  ],
+  'MULTISET<TIMESTAMP_LTZ(3)>': ['{}', '{"1969-12-31T23:59:59.500Z":2,"2026-11-01T06:30:00.000Z":1}'],
+  'ROW<a ROW<b STRING>, f FLOAT, d DECIMAL(38,2)>': [
+    '{"a":null,"f":null,"d":null}',
+    '{"a":{"b":null},"f":3.4028235e+38,"d":"100.00"}',
+    '{"a":{"b":""},"f":1e-45,"d":"999999999999999999999999999999999999.99"}',
+  ],
+  [`${'ROW<r ARRAY<'.repeat(8)}INT${'>>'.repeat(8)}`]: [`${'{"r":['.repeat(8)}1${']}'.repeat(8)}`, '{"r":[null,{"r":[]}]}'],
+};
+const EDGES = { ...SCALAR_EDGES, ...NESTED_EDGES };
 
 const TYPES = Object.keys(EDGES);
 const COLUMNS = Object.fromEntries(TYPES.map((type, c) => [`c${c}`, type]));
@@ -30,7 +57,7 @@ const signed = (line: string, isAdd: boolean) => `${line.slice(0, -1)},"add":${i
 const FLAGGED = { from: { file: 'in.jsonl' }, format: { type: 'json', flag: { field: 'add', true_means: 'add' } } };
 
 const SHAPES = [
-  { name: 'every column in the key', changelog: 'retract', key: Object.keys(COLUMNS) },
+  { name: 'every scalar in the key', changelog: 'retract', key: Object.keys(SCALAR_EDGES).map((_, c) => `c${c}`) },
   { name: 'one column in the key', changelog: 'retract', key: ['c0'] },
   { name: 'no key', changelog: 'retract', key: undefined },
   { name: 'an upsert changelog', changelog: 'upsert', key: ['c0', 'c7', 'c8', 'c13'] },
@@ -74,10 +101,16 @@ describe.skipIf(!HAS_DATABASES)('the extremes of every type', () => {
   );
 
   test.each(ENGINES)('%s keeps -0 apart from 0, and a deleted key needs no value for a NOT NULL column', async (engine) => {
-    const columns = { k: 'INT NOT NULL', x: 'DOUBLE NOT NULL', d: 'DATE NOT NULL', s: 'STRING NOT NULL' };
+    const columns = {
+      k: 'INT NOT NULL',
+      x: 'DOUBLE NOT NULL',
+      d: 'DATE NOT NULL',
+      s: 'STRING NOT NULL',
+      r: 'ROW<a ARRAY<BYTES NOT NULL> NOT NULL, m MAP<INT, TIME>> NOT NULL',
+    };
     const project = await Project.onServers();
     project.configure({ p: { ...FLAGGED, changelog: 'upsert', key: ['k'], columns, into: { engine, table: 'p' } } });
-    const lines = ['0', '-0.0', '1'].map((x, k) => `{"k":${k},"x":${x},"d":"2026-01-01","s":""}`);
+    const lines = ['0', '-0.0', '1'].map((x, k) => `{"k":${k},"x":${x},"d":"2026-01-01","s":"","r":{"a":[""],"m":{}}}`);
     await inProcess(project, async (trueup) => {
       project.append(
         'in.jsonl',
