@@ -41,7 +41,7 @@ const SURPRISES: Record<Surprise, string> = {
   truncate: 'is a truncate, which can only be applied in its turn',
   partial:
     'has a placeholder for a value that did not change, and no row is stored for its key. ' +
-    'Set REPLICA IDENTITY FULL on the source table, or take a new snapshot of it',
+    'Set REPLICA IDENTITY FULL on the source table, and have the row written again',
 };
 
 /** Far more than any column's name, and little enough for an index. */

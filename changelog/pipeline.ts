@@ -31,6 +31,8 @@ export interface Target {
   /** The sorting key's parts and the partition key, in SQL over the table's columns. */
   readonly orderBy?: readonly string[];
   readonly partitionBy?: string;
+  /** The column of `retention`. A block's newest row by it is the last that a TTL removes, so it can witness the block. */
+  readonly agesBy?: string;
 }
 
 /** The user removes the rows whose time in `column` is further back than `keepMs`. */

@@ -5,7 +5,7 @@ import { net } from '../changelog/net.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { childOf, whenAborted } from '../runtime/abort.js';
 import type { Log } from '../runtime/log.js';
-import type { Range, Share, Source } from '../source/source.js';
+import type { Chunk, Range, Share, Source } from '../source/source.js';
 import { commit, Stale, type Commit } from '../store/ledger/commit.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { UNDEFINED_COLUMN } from '../store/postgres/faults.js';
@@ -16,6 +16,7 @@ import type { Table } from '../store/table.js';
 import { batchLimits, type Batch } from './batch.js';
 import type { Delivery } from './delivery.js';
 import type { Goal } from './goal.js';
+import { guard } from './guard.js';
 import { createIntake } from './intake.js';
 import { findStanding } from './partitions.js';
 import type { Plan } from './plan.js';
@@ -64,6 +65,19 @@ export async function consume(job: Job, share: Share): Promise<void> {
     }
   }
 
+  let isJudged = entry.batch > 0;
+  /** A topic may be empty at the start, so a new pipeline's input is judged when its first records come. */
+  async function* read(ranges: ReadonlyMap<number, Range>, signal: AbortSignal): AsyncGenerator<Chunk> {
+    for await (const chunk of source.read(ranges, signal)) {
+      if (!isJudged && chunk.messages.count > 0) {
+        await worker.retry(() => guard(pipeline, entry, postgres, source, job.log, signal), stop);
+        if (signal.aborted) return;
+        isJudged = true;
+      }
+      yield chunk;
+    }
+  }
+
   function newDecoder(partitionCount: number): Decode {
     const decode = intake.newDecoder();
     return (messages, i, into) => {
@@ -109,7 +123,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
       const positions = await worker.retry(resume, stop);
       share.mirror(positions);
       const ranges = rangesOf(partitions, positions, job.goal);
-      const stages = { read: (signal: AbortSignal) => source.read(ranges, signal), decode: newDecoder(positions.size), stage };
+      const stages = { read: (signal: AbortSignal) => read(ranges, signal), decode: newDecoder(positions.size), stage };
       if (ranges.size > 0) await pump(stages, batchLimits(pipeline, worker.pipelineCount), term.signal);
       await whenAborted(term.signal);
     } catch (error) {

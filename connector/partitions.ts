@@ -13,19 +13,28 @@ export interface Standing {
   readonly survey: Survey;
 }
 
-async function firstOffsets(
-  { from, definition }: Pipeline,
-  source: Source,
-  { partitions }: Survey,
-): Promise<Map<number, number>> {
-  const start = from.kind === 'topic' ? from.start : undefined;
-  const lacking = [...partitions].find(([, extent]) => extent.start.offset > 0);
-  if (lacking && start === undefined && definition.changelog === 'retract') {
+/** Surveys the input, and refuses one that cannot give a right table from these positions. It writes nothing. */
+export async function checkInput({ from, definition }: Pipeline, source: Source, positions: Positions): Promise<Survey> {
+  const survey = await source.survey(positions);
+  if (definition.changelog !== 'retract') return survey;
+  if (survey.compaction) {
+    throw new Refusal(
+      `The ${source.name} is compacted, which drops rows and retractions that a retract changelog needs. ` +
+        'Set cleanup.policy=delete on it, or use changelog: upsert if the last record of a key is all that counts.',
+    );
+  }
+  const lacking = [...survey.partitions].find(([, extent]) => extent.start.offset > 0);
+  if (lacking && positions.size === 0 && from.kind === 'topic' && from.start === undefined) {
     throw new Refusal(
       `The beginning of ${source.name} has expired: partition ${lacking[0]} starts at offset ${lacking[1].start.offset}. ` +
         'Rows that were added before then would be missing. To accept that, set from.start to earliest, latest or a time.',
     );
   }
+  return survey;
+}
+
+async function firstOffsets({ from }: Pipeline, source: Source, { partitions }: Survey): Promise<Map<number, number>> {
+  const start = from.kind === 'topic' ? from.start : undefined;
   const timed = typeof start === 'number' ? await source.offsetsAt(start) : undefined;
   const offsetOf = (partition: number, end: number): number => (start === 'latest' ? end : (timed?.get(partition) ?? 0));
   return new Map(
@@ -37,13 +46,7 @@ async function firstOffsets(
 export async function findStanding(postgres: Postgres, entry: Entry, pipeline: Pipeline, source: Source): Promise<Standing> {
   for (;;) {
     const positions = await readPositions(postgres, entry);
-    const survey = await source.survey(positions);
-    if (survey.compaction && entry.definition.changelog === 'retract') {
-      throw new Refusal(
-        `The ${source.name} is compacted, which drops rows and retractions that a retract changelog needs. ` +
-          'Set cleanup.policy=delete on it, or use changelog: upsert if the last record of a key is all that counts.',
-      );
-    }
+    const survey = await checkInput(pipeline, source, positions);
     const added = [...survey.partitions].filter(([partition]) => !positions.has(partition));
     if (added.length === 0) return { positions, survey };
     // A partition that is added later has nothing from before the pipeline's start, so all of it is read.

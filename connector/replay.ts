@@ -70,6 +70,12 @@ export async function replay(
   const isUpsert = entry.definition.changelog === 'upsert';
   const total = { replayed: 0, superseded: 0, open: 0 };
 
+  async function deliver(batch: number): Promise<void> {
+    while (await courier?.deliverNext(new AbortController().signal, batch));
+  }
+  // An earlier replay may have been cut off after its commit.
+  await deliver(entry.batch);
+
   for (const page of await openLetters(postgres, entry, ids)) {
     const letters = await readLetters(postgres, entry, page);
     const bare = asMessages(letters);
@@ -99,7 +105,7 @@ export async function replay(
       return { ...sorted, batch };
     });
     for (const outcome of ['replayed', 'superseded', 'open'] as const) total[outcome] += done[outcome].length;
-    while (await courier?.deliverNext(new AbortController().signal, done.batch));
+    await deliver(done.batch);
   }
   return total;
 }

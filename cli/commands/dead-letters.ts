@@ -3,7 +3,7 @@ import { createFolder, withFold } from '../../auditor/fold.js';
 import { placeOf } from '../../changelog/decode.js';
 import type { Input, Pipeline } from '../../changelog/pipeline.js';
 import { explainInputFault } from '../../connector/partitions.js';
-import { replay, type CatchUp } from '../../connector/replay.js';
+import { replay, type CatchUp, type Replayed } from '../../connector/replay.js';
 import { Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
 import { closeLetters, openLetters, readLetters, type StoredLetter } from '../../store/ledger/dead-letters.js';
@@ -58,16 +58,22 @@ async function discard({ stores }: Context, { name }: Pipeline, { json, id }: De
   );
 }
 
+export async function replayLetters(context: Context, pipeline: Pipeline, ids?: readonly number[]): Promise<Replayed> {
+  const { stores } = context;
+  const [source, log] = [await context.source(pipeline), context.log.child({ pipeline: pipeline.name })];
+  const catchUp: CatchUp = (entry, transact, to) => createFolder(entry, source, log).advance(transact, to);
+  try {
+    return await withFold(await stores.ledger(), pipeline.name, log, () =>
+      replay({ stores, source, catchUp, log }, pipeline, ids),
+    );
+  } catch (error) {
+    throw explainInputFault(error, pipeline, source);
+  }
+}
+
 async function replayAll(context: Context, pipeline: Pipeline, { json, id }: DeadLetterOptions): Promise<void> {
   const { name } = pipeline;
-  const { stores } = context;
-  const [source, log] = [await context.source(pipeline), context.log.child({ pipeline: name })];
-  const catchUp: CatchUp = (entry, transact, to) => createFolder(entry, source, log).advance(transact, to);
-  const done = await withFold(await stores.ledger(), name, log, () =>
-    replay({ stores, source, catchUp, log }, pipeline, id),
-  ).catch((error: unknown) => {
-    throw explainInputFault(error, pipeline, source);
-  });
+  const done = await replayLetters(context, pipeline, id);
   const sentences = [
     `Replayed ${counted(done.replayed, 'dead letter')} of ${name}.`,
     done.superseded > 0 && `Closed ${done.superseded} that later records had superseded.`,

@@ -8,8 +8,8 @@ const page = readFileSync(new URL('../../docs/configuration.md', import.meta.url
 const settings = settingsOf(CONFIGURATION).filter((setting) => !setting.endsWith('*'));
 
 test('the reference lists every setting of the schema, and no other', () => {
-  const listed = [...page.matchAll(/^\| `([a-z_.]+)` /gm)].map(([, name]) => name);
-  const names = settings.map((setting) => setting.replace('pipelines.*.', ''));
+  const listed = [...page.matchAll(/^\| `([a-z_.]+(?:COLUMN\.[a-z]+)?)` /gm)].map(([, name]) => name);
+  const names = settings.map((setting) => setting.replace('pipelines.*.', '').replace('*', 'COLUMN'));
   expect(names.filter((name) => !listed.some((row) => row === name || row.startsWith(`${name}.`)))).toEqual([]);
   expect(listed.filter((row) => !names.includes(row))).toEqual([]);
 });

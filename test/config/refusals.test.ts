@@ -53,8 +53,11 @@ test.each<[object, string]>([
   [{ format: undefined }, 'format is missing'],
   [{ format: 'xml' }, 'format must be debezium-json, canal-json, '],
   [{ format: ['json'] }, 'format must be a name such as debezium-json, or a mapping'],
-  [{ format: 'avro' }, 'format is avro, which is not built yet'],
-  [{ format: { type: 'action-csv' } }, 'format.type is action-csv, which is not built yet'],
+  [{ format: { type: 'json', table: 'orders' } }, 'format.table is only for debezium-json, canal-json'],
+  [{ format: { type: 'json', weight: { field: 'diff' } }, changelog: 'upsert' }, 'format.weight counts copies of whole rows'],
+  [{ window: { start: 'id' } }, 'window is not built yet for any format but kafka-streams'],
+  [{ format: 'change-csv', columns: { id: 'INT', n: 'INT' } }, 'format must say what RETRACT,key,old,new does'],
+  [{ format: { type: 'change-csv', retract_means: 'update' }, columns: { id: 'INT' } }, 'columns must be two for change-csv'],
   [{ format: 'tuple-json' }, 'format must say what true stands for'],
   [
     { format: { type: 'json', true_means: 'add' } },
@@ -94,15 +97,16 @@ test.each<[object, string]>([
   [into({ table: 'trueup.orders' }), 'into.table is in the schema trueup'],
   [into({ table: 't'.repeat(57) }), 'into.table is too long'],
   [{ key: [], ...into({ mode: 'upsert' }) }, 'into.mode is upsert, which needs a key'],
-  [into({ engine: 'clickhouse', mode: 'upsert' }), 'into.mode is upsert, which is not built yet'],
-  [{ changelog: 'upsert', ...into({ mode: 'sign' }) }, 'into.mode is sign, which is not built yet'],
   [{ batch: { records: 0 } }, 'batch.records must be at least 1'],
   [{ batch: { records: 1.5 } }, 'batch.records must be a whole number'],
   [{ batch: { interval: 200 } }, 'batch.interval must be a number with a unit'],
   [{ batch: { interval: '25h' } }, 'batch.interval must be from 1ms to 24h'],
   [{ audit: { source: { query: 'SELECT 1' } } }, 'audit.source needs exactly one of'],
   [{ audit: { source: { postgres: 'postgres://db' } } }, 'audit.source.query is missing'],
-  [{ table: 'orders' }, 'table is not a setting here. Check its indentation: it belongs at pipelines.NAME.into.table'],
+  [
+    { table: 'orders' },
+    'table is not a setting here. Check its indentation: it belongs at pipelines.NAME.format.table or pipelines.NAME.into.table',
+  ],
   [{ destination: 'x' }, 'destination is not a setting. The nearest is'],
 ])('a pipeline with %j is refused', (settings, problem) => {
   const message = refusal(yamlWith(settings));

@@ -25,7 +25,7 @@ describe.skipIf(!HAS_DATABASES)('an answer that is lost', () => {
     let batchLink: Link | undefined;
     proxy.trap({
       match(text, link) {
-        if (text.includes('SET batch = batch + 1')) batchLink = link;
+        if (text.includes('SET batch = batch +')) batchLink = link;
         return link === batchLink && text.includes('COMMIT\0');
       },
       after: (link) => link.cut(),

@@ -10,6 +10,7 @@ const SINKS = [
   { name: 'a Postgres upsert table', key: ['k'], into: { engine: 'postgres' }, showsOne: true },
   { name: 'a Postgres sign table', key: undefined, into: { engine: 'postgres' }, showsOne: false },
   { name: 'a keyed Postgres sign table', key: ['k'], into: { engine: 'postgres', mode: 'sign' }, showsOne: false },
+  { name: 'a ClickHouse upsert table', key: ['k'], into: { engine: 'clickhouse', mode: 'upsert' }, showsOne: true },
   { name: 'a ClickHouse sign table', key: ['k'], into: { engine: 'clickhouse' }, showsOne: false },
   { name: 'a ClickHouse sign table with no key', key: undefined, into: { engine: 'clickhouse' }, showsOne: false },
 ];
@@ -85,7 +86,7 @@ async function holdsFor(project: Project, { key, into, showsOne }: (typeof SINKS
 
 describe.skipIf(!HAS_DATABASES)('any order, batching and restart of a retract changelog', () => {
   test.each(SINKS)('gives the same rows in $name', async (sink) =>
-    holdsFor(await Project.onServers(), sink, sink.showsOne ? 40 : 8),
+    holdsFor(await Project.onServers(), sink, sink === SINKS[0] ? 40 : 8),
   );
 });
 

@@ -2,11 +2,13 @@
 import { join } from 'node:path';
 import { auditPipeline } from '../../auditor/audit.js';
 import { jsonWriter } from '../../changelog/row.js';
+import { replayLetters } from '../../cli/commands/dead-letters.js';
 import { loadConfig } from '../../cli/config/load.js';
 import { choose, withContext, type Context } from '../../cli/context.js';
 import { runPipeline } from '../../connector/run.js';
 import { SILENT } from '../../runtime/log.js';
 import { readFindings, readRuns } from '../../store/ledger/audit-log.js';
+import { openLetters, readLetters } from '../../store/ledger/dead-letters.js';
 import { requireEntry } from '../../store/ledger/pipelines.js';
 import { openTable } from '../../store/tables.js';
 import type { Project } from './project.js';
@@ -25,6 +27,15 @@ function commands(project: Project, context: Context) {
         await context.source(pipeline),
         true,
       );
+    },
+    async replay(name: string, ids?: number[]) {
+      return replayLetters(context, current(name), ids);
+    },
+    /** The open dead letters. */
+    async letters(name: string) {
+      const postgres = await stores.ledger();
+      const entry = await requireEntry(postgres, name);
+      return readLetters(postgres, entry, (await openLetters(postgres, entry)).flat());
     },
     /** As sorted lines of JSON. */
     async rows(name: string) {

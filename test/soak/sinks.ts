@@ -13,6 +13,8 @@ export const SINKS: Sink[] = [
   { name: 'pg_sign', engine: 'postgres', mode: 'sign', changelog: 'retract', keyed: false },
   { name: 'ch_sign', engine: 'clickhouse', mode: 'sign', changelog: 'retract', keyed: true },
   { name: 'ch_upsert', engine: 'clickhouse', mode: 'upsert', changelog: 'upsert', keyed: true },
+  { name: 'ch_keyed', engine: 'clickhouse', mode: 'upsert', changelog: 'retract', keyed: true },
+  { name: 'ch_upsert_sign', engine: 'clickhouse', mode: 'sign', changelog: 'upsert', keyed: true },
 ];
 
 export interface Row {
