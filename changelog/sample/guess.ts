@@ -1,0 +1,89 @@
+/** Completes an outline by what the real decoder makes of the sample. */
+import { counted } from '../../runtime/words.js';
+import { parseType } from '../column-type.js';
+import type { Definition, Limits } from '../pipeline.js';
+import { NULL_CELL, unescapeText } from '../row.js';
+import { guessed, known, type Draft, type Outline } from './draft.js';
+import { historyOf } from './keys.js';
+import { findMarking, trueMeansBy } from './marks.js';
+import { meaningOf, type Setting } from './meaning.js';
+import { tally } from './polarity.js';
+import { tryDecoding, type Sample, type Trial } from './sample.js';
+
+export interface Grounds extends Omit<Setting, 'upsert'> {
+  readonly sample: Sample;
+  readonly isCompacted: boolean;
+  readonly limits: Limits;
+}
+
+/** With no key and as a retract stream, which shows every row whole. */
+function read({ format, columns }: Outline, { sample, limits }: Grounds): Trial {
+  const definition: Definition = {
+    input: '',
+    format: format.value,
+    changelog: 'retract',
+    key: [],
+    columns: columns.map(({ name, type, as }) => ({
+      name,
+      type: { ...parseType(type), nullable: true },
+      ...(as && { read: { as } }),
+    })),
+    into: { engine: 'postgres', table: '', mode: 'sign' },
+  };
+  return tryDecoding(sample.records, definition, limits);
+}
+
+/** A guessed type that a value does not fit gives way to STRING, which loses nothing. */
+function fitted(outline: Outline, grounds: Grounds): Outline {
+  const { letters } = read(outline, grounds);
+  const columns = outline.columns.map((column) => {
+    const letter = letters.find((it) => it.column === column.name && !it.reason.includes('placeholder'));
+    if (!letter || column.guess === undefined || column.type === 'STRING') return column;
+    return { name: column.name, type: 'STRING', guess: `not ${column.type}, because of ${letter.reason.replace(/\.$/, '')}` };
+  });
+  return columns.some((column, c) => column !== outline.columns[c]) ? fitted({ ...outline, columns }, grounds) : outline;
+}
+
+/** Finds out how retractions are marked, where the format leaves that open. */
+function marked(outline: Outline, grounds: Grounds): Outline & { isUpsert?: boolean } {
+  const { type } = outline.format.value;
+  if (type !== 'tuple-json' && ((type !== 'json' && type !== 'avro') || outline.changelog?.isGuess === false)) return outline;
+  const { changes } = read(outline, grounds);
+  const byOrder = 'Read so, rows are added before they are retracted.';
+  if (type === 'tuple-json')
+    return { ...outline, format: guessed({ type, trueMeans: trueMeansBy(tally(changes, 'retract')) }, byOrder) };
+
+  const names = outline.columns.map(({ name }) => name);
+  const cellsOf = (cells: string[]): (string | null)[] =>
+    names.map((_, c) => ((cells[c] ?? NULL_CELL) === NULL_CELL ? null : unescapeText(cells[c])));
+  const marking = findMarking({ names, rows: changes.map(({ row }) => cellsOf(row.split('\t'))) });
+  if (!marking || outline.key?.value.includes(marking.field)) return outline;
+  const { field, marks, isUpsert } = marking;
+  const metadata = marking.metadata.filter((name) => !outline.key?.value.includes(name));
+  const why = `The field ${field} seems to mark retractions, and ${counted(marking.retractions, 'record')} of the sample would be one.`;
+  const dropped = `These fields describe a record and not its row, so they are no columns: ${metadata.join(', ')}.`;
+  return {
+    ...outline,
+    format: guessed({ type, ...marks }, why),
+    columns: outline.columns.filter(({ name }) => name !== field && !metadata.includes(name)),
+    notes: [...outline.notes, ...(metadata.length > 0 ? [dropped] : [])],
+    changelog: undefined,
+    isUpsert,
+  };
+}
+
+export function complete(given: Outline, grounds: Grounds): Draft {
+  const { key, changelog, format } = given;
+  // These have their own meaning, and cannot be read with no key.
+  if (key && changelog && ['kafka-streams', 'change-csv'].includes(format.value.type)) return { ...given, key, changelog };
+  const { isUpsert, ...outline } = marked(fitted(given, grounds), grounds);
+  const { changes, letters } = read(outline, grounds);
+  const lacking = letters.filter(({ reason }) => reason.includes('changelog: upsert'));
+  const upsert =
+    (grounds.isCompacted && known('upsert' as const, "The topic is compacted, so it keeps only a key's latest record.")) ||
+    (lacking.some(({ value }) => value === null) && known('upsert' as const, 'Tombstones remove keys.')) ||
+    (lacking.length > 0 && known('upsert' as const, 'Updates or deletes come without their old rows.')) ||
+    (isUpsert ? guessed('upsert' as const, 'With such marks, an update comes with no retraction.') : undefined);
+  const { notes = [], ...meaning } = meaningOf(outline, historyOf(changes, grounds.sample.isWhole), { ...grounds, upsert });
+  return { ...outline, ...meaning, notes: [...outline.notes, ...notes] };
+}
