@@ -75,14 +75,17 @@ const LOGICALS = new Map<unknown, Logical>(
     'io.debezium.time.NanoDuration': duration(6),
     'io.debezium.time.Interval': text('an interval in ISO 8601'),
     'io.debezium.time.Year': { what: 'a year', declare: 'INT', keptBy: [...COUNTS, 'float', 'string'] },
+    // Avro's own, for which Connect has no name.
+    'timestamp-micros': counted(TIMESTAMP, { as: 'epoch-micros' }),
+    'timestamp-nanos': counted(TIMESTAMP, { as: 'epoch-nanos' }),
   } satisfies Record<string, Logical>),
 );
 
-function member(schema: unknown, name: string): unknown {
+export function member(schema: unknown, name: string): unknown {
   return typeof schema === 'object' && schema !== null ? (schema as Record<string, unknown>)[name] : undefined;
 }
 
-function fieldSchema(schema: unknown, name: string): unknown {
+export function fieldSchema(schema: unknown, name: string): unknown {
   if (member(schema, 'type') === 'map') return member(schema, 'values');
   const fields = member(schema, 'fields');
   return Array.isArray(fields) ? fields.find((field) => member(field, 'field') === name) : undefined;

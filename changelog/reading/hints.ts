@@ -1,10 +1,10 @@
 /** Names the `read` setting that would make a refused value good. Each is tried on the value, so none is named in vain. */
 import { BadRecord } from '../bad-record.js';
 import type { Bytes } from '../bytes.js';
-import { isNested, type ScalarType } from '../column-type.js';
+import type { ScalarType } from '../column-type.js';
 import { ARRAY, OBJECT, tokenText } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
-import { rendered, scalarCell, type Token } from './column-cell.js';
+import { cellOfScalars, rendered, scalarCell, type Token } from './column-cell.js';
 import { respellName } from './encodings.js';
 import { isNumber } from './numbers.js';
 import { FITS, suits, type Encoding, type Fit, type Reading } from './reading.js';
@@ -21,10 +21,7 @@ const PURPOSES: Record<Leave, string> = {
 };
 const EPOCHS: readonly Encoding[] = ['epoch-seconds', 'epoch-millis', 'epoch-micros', 'epoch-nanos'];
 const DAY_COUNTS: readonly Encoding[] = ['epoch-days', 'common-era-days'];
-const SPELLINGS: readonly Encoding[] = ['day-first', 'month-first', 'year-first', 'decimal-comma', 'decimal-point'];
 const PLAUSIBLE_TIME = /^(?:19|20|21)\d\d-|^\d\d:/;
-/** No number or time is longer, so no encoding of one is tried on a longer value. */
-const MAX_SPELLING_BYTES = 200;
 
 interface Refused {
   readonly type: ScalarType;
@@ -40,19 +37,22 @@ interface Cure {
   readonly value: string;
 }
 
+function unlessBad(work: () => string): string | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof BadRecord) return undefined;
+    throw error;
+  }
+}
+
 const fitsWith = ({ fit = [] }: Reading, leaves: readonly Leave[]): Fit[] =>
   FITS.filter((it) => fit.includes(it) || leaves.includes(it));
 
 function tried({ type, read, limits, token }: Refused, as: Encoding | undefined, leaves: readonly Leave[]): Cure | undefined {
   const trial = { ...read, as: as ?? read.as, fit: fitsWith(read, leaves), ...(leaves.includes('zone') && { zone: 'UTC' }) };
-  try {
-    rendered(scalarCell(type, trial, false, limits), token);
-    const value = as && respellerFor(type, trial, limits)?.(token[0], token[1].u8, token[2], token[3]);
-    return { as, leaves, value: value ?? '' };
-  } catch (error) {
-    if (error instanceof BadRecord) return undefined;
-    throw error;
-  }
+  if (unlessBad(() => rendered(scalarCell(type, trial, false, limits), token)) === undefined) return undefined;
+  return { as, leaves, value: (as && respellerFor(type, trial, limits)?.(token[0], token[1].u8, token[2], token[3])) ?? '' };
 }
 
 /** The least that must be set, with another encoding or with the one in force. Nothing that has been guessed at is clamped. */
@@ -82,28 +82,36 @@ function cureOfCount(refused: Refused): Cure | undefined {
   return undefined;
 }
 
+/** The encodings in which text that is no number may be written. */
+function candidatesFor(text: string, kind: number, type: ScalarType): Encoding[] {
+  if (type.kind === 'string') return [];
+  if (kind === ARRAY) return ['byte-array'];
+  if (kind === OBJECT) return ['base64-decimal'];
+  if (/^[0\\]x/.test(text)) return ['hex'];
+  if (type.kind === 'bytes') return ['base64', 'latin-1'];
+  if (respellName(text) !== text) return ['decimal-point'];
+  // A timestamp's Z is more likely meant, and its reason says to declare TIMESTAMP_LTZ.
+  if (/^(?:\d{4}-|\d\d:).*Z$/.test(text)) return type.kind === 'timestamp' ? [] : ['isostring'];
+  // Any word of four letters is base64.
+  const mayBeBase64 = text.endsWith('=') || (type.kind === 'decimal' && !/^[A-Z]?[a-z]+$/.test(text));
+  const orders = /^\d{4}/.test(text) ? (['year-first'] as const) : (['day-first', 'month-first'] as const);
+  return [...orders, 'decimal-comma', 'decimal-point', ...(mayBeBase64 ? (['base64-decimal'] as const) : [])];
+}
+
 function curesOf(refused: Refused, text: string): (Cure | undefined)[] {
   const { type, read, token } = refused;
   const own = cureBy(refused);
   // A schema leaves no doubt about the encoding.
   if (read.implied?.[0] && !read.as) return [own];
   if (isNumber(text)) return [own && !own.leaves.includes('clamp') ? undefined : cureOfCount(refused), own];
-  if (own || token[3] - token[2] > MAX_SPELLING_BYTES) return [own];
-  // Any word of four letters is base64.
-  const mayBeBytes = token[0] === OBJECT || text.endsWith('=') || (type.kind === 'decimal' && !/^[A-Z]?[a-z]+$/.test(text));
-  const others: Encoding[] = [...SPELLINGS, 'isostring'];
-  if (mayBeBytes && type.kind !== 'string') others.push(type.kind === 'bytes' ? 'base64' : 'base64-decimal');
-  if (token[0] === ARRAY) others.push('byte-array');
-  else if (/^[0\\]x/.test(text)) others.push('hex');
-  else if (type.kind === 'bytes') others.push('latin-1');
-  return others.map((as) => cureBy(refused, as));
+  return own ? [own] : candidatesFor(text, token[0], type).map((as) => cureBy(refused, as));
 }
 
-function sentence(name: string, { type, read }: Refused, { as, leaves, value }: Cure): string {
+function sentence(name: string, { type, read, token }: Refused, { as, leaves, value }: Cure): string {
   const fits = fitsWith(read, leaves);
   const settings = [
     as && `as: ${as}`,
-    as === 'base64-decimal' && type.kind === 'decimal' && `the source's scale if it is not ${type.scale}`,
+    as === 'base64-decimal' && token[0] !== OBJECT && type.kind === 'decimal' && `the source's scale if it is not ${type.scale}`,
     leaves.includes('zone') && 'zone: UTC or a place such as Europe/Berlin',
     fits.length > (read.fit?.length ?? 0) && `fit: ${fits.length > 1 ? `[${fits.join(', ')}]` : fits[0]}`,
   ];
@@ -112,13 +120,12 @@ function sentence(name: string, { type, read }: Refused, { as, leaves, value }: 
   return `${opening}, set ${settings.filter(Boolean).join(' and ')} under read.${name}`;
 }
 
-function scalarHint(name: string, refused: Refused): string | undefined {
+function scalarHint(name: string, refused: Refused, isWhole: boolean): string | undefined {
   const [kind, from, start, end] = refused.token;
   const text = tokenText(from.u8, kind, start, end);
   const cures = curesOf(refused, text).filter((cure) => cure !== undefined);
-  const distinct = cures.filter((cure, i) => cures.findIndex((other) => other.value === cure.value) === i);
-  if (distinct.length > 0) return distinct.map((cure) => sentence(name, refused, cure)).join('. ');
-  if (kind === OBJECT) return `To take one of its fields, set path under read.${name}`;
+  if (cures.length > 0) return cures.map((cure) => sentence(name, refused, cure)).join('. ');
+  if (kind === OBJECT && isWhole) return `To take one of its fields, set path under read.${name}`;
   if (refused.type.kind === 'decimal' && respellName(text) === 'NaN') return 'Only FLOAT and DOUBLE hold NaN';
   const isTime = refused.type.kind === 'date' || refused.type.kind === 'timestamp';
   return isTime && /^\d\d?[./-]\d\d?[./-]\d\d(?!\d)/.test(text)
@@ -135,6 +142,18 @@ export function hintFor(
   end: number,
   limits: Limits,
 ): string | undefined {
-  const { name, type, read = {} } = column;
-  return isNested(type) ? undefined : scalarHint(name, { type, read, limits, token: [kind, from, start, end] });
+  let hint: string | undefined;
+  // Reading the value again finds which of its scalars was refused.
+  const cell = cellOfScalars(column, (type, read, isMapKey) => {
+    const own = scalarCell(type, read, false, limits);
+    const render = (...token: Token): string => {
+      const text = unlessBad(() => rendered(own, token));
+      if (text !== undefined) return text;
+      if (!isMapKey) hint = scalarHint(column.name, { type, read, limits, token }, type === column.type);
+      throw new BadRecord();
+    };
+    return { ...own, render };
+  });
+  unlessBad(() => rendered(cell, [kind, from, start, end]));
+  return hint;
 }

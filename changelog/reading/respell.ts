@@ -29,7 +29,7 @@ function rounder(type: ScalarType): Decoder {
 function clamper(type: ScalarType, limits: Limits): Decoder {
   if (type.kind === 'string') return (text) => firstCharacters(text, type.length ?? Infinity);
   if (type.kind === 'integer' || type.kind === 'decimal' || type.kind === 'float')
-    return (text) => clampNumber(respellName(text), type);
+    return (text) => clampNumber(type.kind === 'float' ? text : respellName(text), type);
   const range = timeRange(type, limits);
   return (text) => clampYears(text, range, type.kind === 'date');
 }

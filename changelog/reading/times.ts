@@ -58,7 +58,7 @@ export function timeOfParts(json: string): string {
   const special = parts.get('specialValue');
   if (special === 'POSITIVE_INFINITY' || special === 'NEGATIVE_INFINITY') return infinity(special === 'NEGATIVE_INFINITY');
   if (Number(parts.get('year')) < 0 || Number(parts.get('year')) > 9999) return infinity(Number(parts.get('year')) < 0);
-  const part = (name: string, width = 2): string => String(parts.get(name) as number).padStart(width, '0');
+  const part = (name: string, width = 2): string => String(parts.get(name)).padStart(width, '0');
   const date = parts.has('year') ? `${part('year', 4)}-${part('month')}-${part('day')}` : '';
   if (!parts.has('hour')) return date;
   const nanos = parts.has('nanos') ? part('nanos', 9) : '0';
@@ -75,7 +75,8 @@ interface Stamp {
   readonly zone: string;
 }
 
-const STAMP = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(?::(\d\d)(?:\.(\d+))?)?(Z|[+-][01]\d(?::?[0-5]\d(?::[0-5]\d)?)?)?)?$/;
+const STAMP =
+  /^(\d{4}-\d\d-\d\d)(?:[ T]((?:[01]\d|2[0-3]):\d\d)(?::(\d\d)(?:\.(\d+))?)?(Z|[+-][01]\d(?::?[0-5]\d(?::[0-5]\d)?)?)?)?$/;
 
 const spellSeconds = (ms: number): string => new Date(ms).toISOString().slice(0, -5);
 
@@ -84,7 +85,8 @@ export function stampOf(text: string): Stamp | undefined {
   const [, date, minute = '00:00', second = '00', fraction = '', zone = ''] = STAMP.exec(text) ?? [];
   const seconds = `${date}T${minute}:${second}`;
   const wallMs = date ? Date.parse(`${seconds}Z`) : NaN;
-  return wallMs === wallMs && spellSeconds(wallMs) === seconds ? { wallMs, fraction, zone } : undefined;
+  // Date takes 30 February for 2 March.
+  return new Date(wallMs).getUTCDate() === Number(seconds.slice(8, 10)) ? { wallMs, fraction, zone } : undefined;
 }
 
 /** How far a zone, such as +01:00, is ahead of UTC. */
