@@ -15,6 +15,17 @@ export interface Images {
   readonly areListed?: boolean;
 }
 
+/** The fields that name the table which a message is from. */
+export interface Origin {
+  /** The object that has them, if the message itself does not. */
+  readonly within?: string;
+  readonly database?: string;
+  readonly schema?: string;
+  readonly table: string;
+  /** `table` has all the parts of the name, with dots between them. */
+  readonly isDotted?: boolean;
+}
+
 /** How a JSON format lays a change out. */
 export interface Envelope {
   /** Without them, the message is the row. */
@@ -23,6 +34,9 @@ export interface Envelope {
   readonly op?: { readonly field: string; readonly actions: ReadonlyMap<string, Action> };
   /** Or a boolean that says so. */
   readonly flag?: { readonly field: string; readonly ifTrue: Action; readonly ifFalse: Action };
+  /** Or a signed number of copies. */
+  readonly weight?: { readonly field: string };
+  readonly origin?: Origin;
   /** The message may also be an array of just these fields' values. */
   readonly places?: readonly string[];
   /** A message that has both images and no op does what they show. */
@@ -30,6 +44,11 @@ export interface Envelope {
   /** What any other message with no op does, given the text of its fields. Undefined if it is none that the producer writes. */
   readonly notice?: (field: (name: string) => string | undefined) => Action | undefined;
 }
+
+/** The field that says what a message does, in whichever way. */
+export const markField = ({ op, flag, weight }: Envelope): string | undefined => (op ?? flag ?? weight)?.field;
+
+const DATABASE_AND_TABLE: Origin = { database: 'database', table: 'table' };
 
 function op(field: string, names: Partial<Record<Action, readonly string[]>>): Envelope['op'] {
   const named = (['add', 'retract', 'update', 'skip', 'truncate'] as const).flatMap((kind) =>
@@ -46,6 +65,7 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
   'debezium-json': {
     images: { before: 'before', after: 'after' },
     op: op('op', { add: ['c', 'r'], update: ['u'], retract: ['d'], skip: ['m'], truncate: ['t'] }),
+    origin: { within: 'source', database: 'db', schema: 'schema', table: 'table' },
     // Materialize writes none.
     mayLackOp: true,
     notice(field) {
@@ -57,6 +77,7 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
   },
   'canal-json': {
     images: { changed: 'old', after: 'data', areListed: true },
+    origin: DATABASE_AND_TABLE,
     op: op('type', {
       add: ['INSERT'],
       update: ['UPDATE'],
@@ -67,6 +88,7 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
   },
   'maxwell-json': {
     images: { changed: 'old', after: 'data' },
+    origin: DATABASE_AND_TABLE,
     op: op('type', {
       add: ['insert', 'bootstrap-insert'],
       update: ['update'],
@@ -80,14 +102,19 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
   },
   'ogg-json': {
     images: { before: 'before', after: 'after' },
+    origin: { table: 'table', isDotted: true },
     op: op('op_type', { add: ['I'], update: ['U'], retract: ['D'], truncate: ['T'] }),
   },
-  'changelog-json': { images: { after: 'data' }, op: op('op', { add: ['+I', '+U'], retract: ['-U', '-D'] }) },
+  'changelog-json': {
+    images: { after: 'data' },
+    origin: DATABASE_AND_TABLE,
+    op: op('op', { add: ['+I', '+U'], retract: ['-U', '-D'] }),
+  },
 };
 
 export function envelopeOf(format: JsonFormatOptions): Envelope {
   if (format.type === 'tuple-json') return { images: { after: 'f1' }, flag: flag('f0', format.trueMeans), places: ['f0', 'f1'] };
   if (format.type !== 'json') return FIXED[format.type];
   if (format.op) return { op: op(format.op.field, format.op) };
-  return format.flag ? { flag: flag(format.flag.field, format.flag.trueMeans) } : {};
+  return format.flag ? { flag: flag(format.flag.field, format.flag.trueMeans) } : { weight: format.weight };
 }

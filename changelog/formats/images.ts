@@ -1,23 +1,27 @@
-import { BadRecord } from '../bad-record.js';
-import { Bytes, copyAscii, copyBytes } from '../bytes.js';
-import { MAX_CELL_GROWTH, type Cell } from '../cells/cell.js';
+import { BadRecord, excerpt } from '../bad-record.js';
+import { copyAscii, copyBytes, type Bytes } from '../bytes.js';
+import { MAX_CELL_GROWTH } from '../cells/cell.js';
 import { DATE_LENGTH } from '../cells/time.js';
 import type { Changes } from '../changes.js';
-import { ARRAY, ESCAPED, NULL, OBJECT, VERBATIM, VERBATIM_TIME, type Tokens } from '../json/tokens.js';
+import { ARRAY, ESCAPED, NULL, OBJECT, UNREACHABLE, VERBATIM, VERBATIM_TIME, type Tokens } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
-import { columnCell } from '../reading/column-cell.js';
+import { columnCell, rendered } from '../reading/column-cell.js';
+import { hintFor } from '../reading/hints.js';
 import { NULL_CELL, NULL_PAIR, UNSENT_CELL } from '../row.js';
-import { isPlaceholder } from './placeholders.js';
+import type { ColumnWriter, MessageKey } from './message-key.js';
+import { isPlaceholder, isRealValue } from './placeholders.js';
 
 const TAB = 0x09;
 const SPACE = 0x20;
+
+export const NO_IMAGE = -1;
 
 /** A key's cells as far as they could be read: null stands for one that could not. */
 export type KeyPattern = (string | null)[];
 
 /** Turns an image, which is one slot of `tokens` for each column starting at slot `image`, into a canonical row. */
 export class ImageWriter {
-  private readonly cells: Cell[];
+  private readonly writers: ColumnWriter[];
 
   constructor(
     private readonly tokens: Tokens,
@@ -25,12 +29,16 @@ export class ImageWriter {
     private readonly keyWidth: number,
     private readonly limits: Limits,
     private readonly isUpsert: boolean,
+    private readonly key: MessageKey,
   ) {
-    this.cells = columns.map((column, c) => columnCell(column, c < keyWidth, limits));
+    this.writers = columns.map((column, c) => ({ column, cell: columnCell(column, c < keyWidth, limits) }));
   }
 
-  /** Appends the image's first `width` columns, and tells whether any is unsent. `size` is at least the length of their values. */
-  write(from: Bytes, size: number, image: number, width: number, weight: number, into: Changes): boolean {
+  /**
+   * Appends the image's first `width` columns, and tells whether any is unsent. `size` is at least the length of their values.
+   * The image `old` may have what a placeholder stands for.
+   */
+  write(from: Bytes, size: number, image: number, old: number, width: number, weight: number, into: Changes): boolean {
     const { kinds, starts, ends } = this.tokens;
     const { keyWidth } = this;
     const room = size + width * MAX_CELL_GROWTH;
@@ -52,14 +60,24 @@ export class ImageWriter {
         if (kind === VERBATIM) {
           at = copyAscii(source, starts[slot], ends[slot], target, at);
         } else if (kind > VERBATIM) {
+          if (kind === UNREACHABLE)
+            throw new BadRecord(`has ${excerpt(from.u8, starts[slot], ends[slot])} where its read.path needs an object`);
           const cell = at;
           at = copyBytes(from, starts[slot], ends[slot], into.bytes, at);
           if (kind === VERBATIM_TIME) target.setUint8(cell + DATE_LENGTH, SPACE);
         } else if (kind > NULL) {
-          const isUnsent = isPlaceholder(this.tokens, from, slot);
-          isPartial ||= isUnsent;
-          at = isUnsent ? this.writeUnsent(c, into, at) : this.writeCell(this.cells[c], from, slot, into, at, room);
-          target = into.bytes.view;
+          if (!isPlaceholder(this.tokens, from, slot)) {
+            at = this.writeCell(this.writerOf(c, slot), from, slot, into, at, room);
+            target = into.bytes.view;
+          } else if (old !== NO_IMAGE && c >= keyWidth && isRealValue(this.tokens, from, old + c)) {
+            // This column is written again, with its tab.
+            this.tokens.copy(old + c, slot);
+            if (c-- > 0) at--;
+            continue;
+          } else {
+            at = this.writeUnsent(c, into, at);
+            isPartial = true;
+          }
         } else {
           if (!this.columns[c].type.nullable)
             throw new BadRecord(`is ${kind === NULL ? 'null' : 'missing'}, but is declared NOT NULL`);
@@ -82,6 +100,10 @@ export class ImageWriter {
     return isPartial;
   }
 
+  private writerOf(c: number, slot: number): ColumnWriter {
+    return c < this.keyWidth && this.key.holds(this.tokens.starts[slot]) ? this.key.writers[c] : this.writers[c];
+  }
+
   private writeUnsent(c: number, into: Changes, at: number): number {
     // Storing the placeholder would overwrite the value that it stands for.
     if (!this.isUpsert || c < this.keyWidth) {
@@ -91,35 +113,40 @@ export class ImageWriter {
   }
 
   /** Leaves `room` for the rest of the row, since a rendered cell has no bound and several columns may read one value. */
-  private writeCell(cell: Cell, from: Bytes, slot: number, into: Changes, at: number, room: number): number {
+  private writeCell({ column, cell }: ColumnWriter, from: Bytes, slot: number, into: Changes, at: number, room: number): number {
     const kind = this.tokens.kinds[slot];
     const start = this.tokens.starts[slot];
     const end = this.tokens.ends[slot];
-    if (cell.render) {
-      const text = cell.render(kind, from, start, end);
-      into.bytes = into.bytes.withRoom(at, Buffer.byteLength(text) + room);
-      return at + into.bytes.u8.write(text, at);
+    try {
+      if (cell.render) {
+        const text = cell.render(kind, from, start, end);
+        into.bytes = into.bytes.withRoom(at, Buffer.byteLength(text) + room);
+        return at + into.bytes.u8.write(text, at);
+      }
+      into.bytes = into.bytes.withRoom(at, room);
+      const write = kind === ESCAPED || kind === OBJECT || kind === ARRAY ? cell.writeAny : cell.writePlain;
+      return write(kind, from, start, end, into.bytes, at);
+    } catch (error) {
+      if (!(error instanceof BadRecord)) throw error;
+      const hint = hintFor(column, kind, from, start, end, this.limits);
+      if (hint) error.message += `. ${hint}`;
+      throw error;
     }
-    into.bytes = into.bytes.withRoom(at, room);
-    const write = kind === ESCAPED || kind === OBJECT || kind === ARRAY ? cell.writeAny : cell.writePlain;
-    return write(kind, from, start, end, into.bytes, at);
   }
 
   /** What can be told of a rejected image's key, so that an audit can lay that key's drift at the dead letter's door. */
   keyPattern(from: Bytes, image: number): KeyPattern {
     const { kinds, starts, ends } = this.tokens;
-    return this.cells.slice(0, this.keyWidth || undefined).map((cell, c) => {
+    return this.columns.slice(0, this.keyWidth || undefined).map(({ type }, c) => {
       const slot = image + c;
-      if (kinds[slot] <= NULL) return this.columns[c].type.nullable ? NULL_CELL : null;
+      if (kinds[slot] <= NULL) return type.nullable ? NULL_CELL : null;
+      if (kinds[slot] === UNREACHABLE || isPlaceholder(this.tokens, from, slot)) return null;
       if (kinds[slot] >= VERBATIM) {
         const text = from.u8.toString('utf8', starts[slot], ends[slot]);
         return kinds[slot] === VERBATIM_TIME ? text.replace('T', ' ') : text;
       }
-      if (isPlaceholder(this.tokens, from, slot)) return null;
-      const to = Bytes.ofSize(ends[slot] - starts[slot] + MAX_CELL_GROWTH);
       try {
-        if (cell.render) return cell.render(kinds[slot], from, starts[slot], ends[slot]);
-        return to.u8.toString('utf8', 0, cell.writeAny(kinds[slot], from, starts[slot], ends[slot], to, 0));
+        return rendered(this.writerOf(c, slot).cell, [kinds[slot], from, starts[slot], ends[slot]]);
       } catch (error) {
         if (error instanceof BadRecord) return null;
         throw error;

@@ -4,28 +4,27 @@ import type { Bytes } from '../bytes.js';
 import { booleanOf } from '../cells/cell.js';
 import { fieldText } from '../json/field-text.js';
 import { Scanner } from '../json/scanner.js';
+import { report } from '../json/shape.js';
 import { Skeletons } from '../json/skeletons.js';
-import { ABSENT, ARRAY, NULL, NUMBER, OBJECT, Tokens, WIDE } from '../json/tokens.js';
+import { ABSENT, ARRAY, NULL, OBJECT, type Tokens } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
-import type { Action, Envelope } from './envelopes.js';
-import { opReader, type OpReader } from './ops.js';
+import { markField, type Action, type Envelope } from './envelopes.js';
+import type { Observer } from './message-format.js';
+import { opReader, readWeight, type OpReader } from './ops.js';
+import { followPaths, rowFieldNames } from './paths.js';
 import { objectOf, OP, restOf, ROOT, slotsFor, SURPLUS, type Slots } from './slots.js';
-
-function afterByteOrderMark({ view }: Bytes, start: number, end: number): number {
-  return start + 3 <= end && view.getUint16(start) === 0xefbb && view.getUint8(start + 2) === 0xbf ? start + 3 : start;
-}
 
 /** Finds the parts of a JSON message by its envelope. slots.ts says what an image is. */
 export class JsonMessage {
   readonly tokens: Tokens;
   readonly before: number;
   readonly after: number;
-  /** The image of the message's key. */
-  readonly key: number;
+  /** How many copies of its row the last `action` adds or retracts. */
+  copies = 1;
   private readonly slots: Slots;
   private readonly width: number;
-  private readonly isKeyText: boolean;
   private readonly hasImages: boolean;
+  private readonly hasForks: boolean;
   private readonly opField: string | undefined;
   private readonly readOp: OpReader | undefined;
   private readonly scanner: Scanner;
@@ -34,24 +33,22 @@ export class JsonMessage {
   constructor(
     private readonly envelope: Envelope,
     columns: readonly Column[],
-    private readonly keyWidth: number,
     limits: Limits,
-    onUnknownField: (name: string) => void,
+    observer: Observer,
   ) {
-    const { images, op, flag } = envelope;
-    this.opField = op?.field ?? flag?.field;
-    if (!images && columns.some(({ name }) => name === this.opField)) {
+    const { images, op } = envelope;
+    this.opField = markField(envelope);
+    if (!images && rowFieldNames(columns).some((name) => name === this.opField)) {
       throw new Refusal(`The field ${this.opField} says what a record does, and is no part of its row. Take it out of columns`);
     }
-    this.slots = slotsFor(envelope, columns, keyWidth, limits, onUnknownField);
-    ({ before: this.before, after: this.after, key: this.key } = this.slots);
+    this.slots = slotsFor(envelope, columns, limits, (name) => observer.onUnknownField(name));
+    ({ tokens: this.tokens, before: this.before, after: this.after } = this.slots);
     this.width = columns.length;
-    this.isKeyText = columns[0]?.type.kind === 'string';
     this.hasImages = images !== undefined;
+    this.hasForks = this.slots.newRow.forks.length > 0;
     this.readOp = op && opReader(op);
-    this.tokens = new Tokens(this.slots.count);
-    this.scanner = new Scanner(this.tokens);
-    this.skeletons = new Skeletons(this.scanner, this.tokens, ROOT, this.slots.valueShape, this.slots.verbatims);
+    this.scanner = new Scanner(this.tokens, this.slots.unknown);
+    this.skeletons = new Skeletons(this.scanner, this.tokens, ROOT, this.slots.shape, this.slots.verbatims);
   }
 
   hasImage(image: number): boolean {
@@ -60,8 +57,7 @@ export class JsonMessage {
 
   /** Whether any of the image's first `width` columns is there, if only as null. */
   hasColumns(image: number, width: number): boolean {
-    for (let c = 0; c < width; c++) if (this.tokens.kinds[image + c] !== ABSENT) return true;
-    return false;
+    return this.tokens.hasAny(image, image + width);
   }
 
   imageName(image: number): string {
@@ -69,14 +65,34 @@ export class JsonMessage {
     return (image === this.after ? images?.after : (images?.before ?? images?.changed)) ?? 'row';
   }
 
-  scanValue(bytes: Bytes, start: number, end: number): void {
-    const { kinds } = this.tokens;
-    this.skeletons.scan(bytes, afterByteOrderMark(bytes, start, end), end);
-    if (kinds[ROOT] !== OBJECT) return this.checkArray();
-    if (kinds[OP] !== ABSENT || this.hasColumns(this.after, this.width) || this.hasColumns(this.before, this.width)) return;
-    if (this.field(bytes, ROOT, 'payload') !== undefined) {
-      throw new BadRecord("is in Kafka Connect's schema wrapper, which is not read. Set schemas.enable=false on its converter");
-    }
+  /** Checks only that it is JSON. */
+  scan(bytes: Bytes, start: number, end: number): void {
+    const { unknown } = this.slots;
+    if (unknown.length > 0) unknown.length = 0;
+    this.skeletons.scan(bytes, start, end);
+  }
+
+  /** Readies the first row of what was scanned, now that it is known not to be another table's. */
+  accept(bytes: Bytes): void {
+    if (this.tokens.kinds[ROOT] !== OBJECT) this.checkArray();
+    else if (this.opField === undefined && !this.hasColumns(this.after, this.slots.width)) this.checkEmptyRow(bytes);
+    if (this.slots.unknown.length > 0) this.slots.unknown.forEach(report);
+    if (this.hasForks) this.followPaths(bytes);
+  }
+
+  private checkEmptyRow(bytes: Bytes): void {
+    if (this.field(bytes, ROOT, 'payload') === undefined) return;
+    throw new BadRecord(
+      "has a payload but none of the columns, and is not in Kafka Connect's schema wrapper. Give each column a read.path",
+    );
+  }
+
+  private followPaths(bytes: Bytes): void {
+    const { newRow, oldRow } = this.slots;
+    followPaths(newRow, this.scanner, this.tokens, bytes);
+    // A changed field is there whole, so what it lacks is not to be taken from the new row.
+    if (oldRow)
+      followPaths(oldRow, this.scanner, this.tokens, bytes, this.envelope.images?.changed === undefined ? ABSENT : NULL);
   }
 
   private checkArray(): void {
@@ -92,12 +108,9 @@ export class JsonMessage {
 
   /** Moves the images on to the message's next row. False if it has no more. */
   nextRow(bytes: Bytes): boolean {
-    const { kinds } = this.tokens;
     if (!this.hasMoreRows()) return false;
-    for (const [image, shape] of this.slots.rowShapes) {
-      kinds.fill(ABSENT, objectOf(image), image + this.width);
-      if (kinds[restOf(image)] !== ABSENT) this.scanner.scanItem(bytes, restOf(image), objectOf(image), shape);
-    }
+    for (const list of this.slots.lists) list.next();
+    if (this.hasForks) this.followPaths(bytes);
     return true;
   }
 
@@ -110,38 +123,6 @@ export class JsonMessage {
 
   private field(bytes: Bytes, object: number, name: string): string | undefined {
     return fieldText(bytes, this.tokens.starts[object], this.tokens.ends[object], name);
-  }
-
-  /** Fills the key's image from a JSON object. If `mayBeBare`, a key of one column may also be just its value. */
-  scanKey(bytes: Bytes, start: number, end: number, mayBeBare: boolean): void {
-    const { tokens, key } = this;
-    if (start < 0 || tokens.kinds[objectOf(key)] !== ABSENT) return;
-    start = afterByteOrderMark(bytes, start, end);
-    try {
-      this.scanner.scan(bytes, start, end, objectOf(key), this.slots.keyShape);
-    } catch (error) {
-      if (!(error instanceof BadRecord)) throw error;
-      tokens.kinds.fill(ABSENT, objectOf(key));
-      const isBareText = /^(?![{[])[^\p{Cc}\\]+$/u.test(bytes.u8.toString('utf8', start, end));
-      if (isBareText) tokens.set(objectOf(key), WIDE, start, end);
-      else if (mayBeBare)
-        throw new BadRecord(`has the key ${excerpt(bytes.u8, start, end)}, which is neither JSON nor plain text`);
-    }
-    if (tokens.kinds[objectOf(key)] !== OBJECT) {
-      if (mayBeBare && this.keyWidth === 1) this.takeBareKey(start, end);
-    } else if (!this.hasColumns(key, this.keyWidth) && this.field(bytes, objectOf(key), 'payload') !== undefined) {
-      throw new BadRecord(
-        "has its key in Kafka Connect's schema wrapper, which is not read. Set schemas.enable=false on the key's converter",
-      );
-    }
-  }
-
-  private takeBareKey(start: number, end: number): void {
-    const { tokens, key } = this;
-    tokens.copy(objectOf(key), key);
-    // To JSON, "7" and "7 " are one number. As text they are two keys.
-    const isPadded = tokens.kinds[key] <= NUMBER && tokens.ends[key] - tokens.starts[key] < end - start;
-    if (isPadded && this.isKeyText) throw new BadRecord('has a key with spaces around it, which may or may not be part of it');
   }
 
   action(bytes: Bytes): Action {
@@ -157,8 +138,13 @@ export class JsonMessage {
     }
     if (readOp) return readOp(kind, bytes, start, end);
     const { flag } = this.envelope;
+    if (!flag) {
+      const weight = readWeight(opField, kind, bytes, start, end);
+      this.copies = Math.abs(weight);
+      return weight > 0 ? 'add' : weight < 0 ? 'retract' : 'skip';
+    }
     const value = booleanOf(kind, bytes.u8, start, end);
-    if (flag && value !== undefined) return value ? flag.ifTrue : flag.ifFalse;
+    if (value !== undefined) return value ? flag.ifTrue : flag.ifFalse;
     throw new BadRecord(`has the ${opField} ${excerpt(bytes.u8, start, end)}, which is not true or false`);
   }
 

@@ -3,6 +3,11 @@ import { Bytes, equalBytes } from '../bytes.js';
 import { ESCAPED, PLAIN, tokenText } from '../json/tokens.js';
 import type { Action, Envelope } from './envelopes.js';
 
+export const MAX_WEIGHT = 1_000_000;
+
+const MINUS = 0x2d;
+const ZERO = 0x30;
+
 /** Tells what a token of an op's field stands for, or throws BadRecord. */
 export type OpReader = (kind: number, bytes: Bytes, start: number, end: number) => Action;
 
@@ -24,4 +29,16 @@ export function opReader({ field, actions }: NonNullable<Envelope['op']>): OpRea
     if (action) return action;
     throw new BadRecord(`has the unknown ${field} ${excerpt(u8, start, end)}`);
   };
+}
+
+/** How many copies a token of a weight's field adds, or below zero retracts. */
+export function readWeight(field: string, kind: number, { u8 }: Bytes, start: number, end: number): number {
+  const digit = u8[end - 1] - ZERO;
+  if (digit >>> 0 < 10 && end - start === 1) return digit;
+  if (digit >>> 0 < 10 && end - start === 2 && u8[start] === MINUS) return -digit;
+  const text = tokenText(u8, kind, start, end);
+  const isWhole = /^[+-]?\d+(?:\.0+)?$/.test(text);
+  if (isWhole && Math.abs(Number(text)) <= MAX_WEIGHT) return Number(text);
+  const fault = isWhole ? `more than ${MAX_WEIGHT.toLocaleString('en-US')} copies` : 'not a whole number in plain digits';
+  throw new BadRecord(`has the ${field} ${excerpt(u8, start, end)}, which is ${fault}`);
 }

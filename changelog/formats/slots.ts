@@ -1,16 +1,26 @@
 /**
- * Where the scanner puts the parts of a JSON message. An image is a run of slots, one for each column, and is named by the first
- * of them. The slot before that one holds the object itself, and the two before that an array that it may be the first item of.
+ * Where the scanner puts the parts of a JSON message. An image is a run of slots that starts with one for each column, and is named
+ * by the first. The slot before that one holds the object itself, and the two before that an array that it may be the first item of.
  */
 import { ANY_TEXT, verbatimFor, type Verbatim } from '../cells/verbatim.js';
-import { Shape } from '../json/shape.js';
+import { LaterItems } from '../json/later-items.js';
+import { Shape, type Field } from '../json/shape.js';
+import { Tokens } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
-import type { Envelope } from './envelopes.js';
+import { isRespelled } from '../reading/reading.js';
+import { markField, type Envelope, type Origin } from './envelopes.js';
+import { rowFields, slotCount, type Fields } from './paths.js';
 
 export const ROOT = 0;
 /** The items of a message that is an array, beyond those that it should have. */
 export const SURPLUS = 1;
+/** The op, the flag or the weight. */
 export const OP = 2;
+/** The object that holds the parts of the source table's name, and then those. */
+const ORIGIN = 3;
+export const DATABASE = 4;
+const SCHEMA = 5;
+export const TABLE = 6;
 const SLOTS_BEFORE_IMAGE = 3;
 
 export const objectOf = (image: number): number => image - 1;
@@ -19,69 +29,71 @@ export const restOf = (image: number): number => image - 2;
 const arrayOf = (image: number): number => image - 3;
 
 export interface Slots {
-  readonly count: number;
+  readonly tokens: Tokens;
   readonly after: number;
   /** The same as `after` where a message has one row. */
   readonly before: number;
-  /** The image of the message's key. */
-  readonly key: number;
-  readonly valueShape: Shape;
-  readonly keyShape: Shape;
-  /** For each image of the value, the shape of its row. */
-  readonly rowShapes: ReadonlyMap<number, Shape>;
+  /** How many slots an image has. */
+  readonly width: number;
+  readonly shape: Shape;
+  readonly newRow: Fields;
+  readonly oldRow: Fields | undefined;
+  /** The later rows of each image that is listed. */
+  readonly lists: readonly LaterItems[];
   /** By slot, the rule for a value that can be taken as it is. */
   readonly verbatims: readonly (Verbatim | undefined)[];
+  /** The fields of rows that a scan met with a value, and that have no column and have not been reported. */
+  readonly unknown: Field[];
+}
+
+function addOrigin(message: Shape, { within, database, schema, table }: Origin): void {
+  const shape = within === undefined ? message : new Shape();
+  if (within !== undefined) message.add(within, ORIGIN, shape);
+  if (database !== undefined) shape.add(database, DATABASE);
+  if (schema !== undefined) shape.add(schema, SCHEMA);
+  shape.add(table, TABLE);
 }
 
 export function slotsFor(
-  { images, op, flag, places }: Envelope,
+  envelope: Envelope,
   columns: readonly Column[],
-  keyWidth: number,
   limits: Limits,
-  onUnknownField: (name: string) => void,
+  onUnknown: (name: string) => void,
 ): Slots {
+  const { images, op, places, origin } = envelope;
   const oldField = images?.before ?? images?.changed;
-  const next = (image: number): number => image + columns.length + SLOTS_BEFORE_IMAGE;
-  const after = OP + 1 + SLOTS_BEFORE_IMAGE;
-  const before = oldField === undefined ? after : next(after);
-  const key = next(before);
-  const shapeOf = (image: number, own: readonly Column[], onUnknown?: (name: string) => void): Shape =>
-    own.reduce((shape, { name }, c) => shape.add(name, image + c), new Shape(onUnknown));
+  const width = slotCount(columns);
+  const after = TABLE + 1 + SLOTS_BEFORE_IMAGE;
+  const before = oldField === undefined ? after : after + width + SLOTS_BEFORE_IMAGE;
+  const tokens = new Tokens(before + width);
+  const verbatims = new Array<Verbatim | undefined>(before + width).fill(undefined);
+  const lists: LaterItems[] = [];
+  const unknown: Field[] = [];
+  const message = new Shape();
 
-  // A changed column is in the new row too, and in a notice of DDL Maxwell's `old` is no row at all.
-  const oldRow = shapeOf(before, columns, images?.changed === undefined ? onUnknownField : undefined);
-  const newRow = shapeOf(after, columns, onUnknownField);
-  const valueShape = images ? new Shape() : newRow;
-  const verbatims: (Verbatim | undefined)[] = [];
-
-  function addImage(field: string, image: number, row: Shape): void {
-    const holder = images?.areListed ? arrayOf(image) : objectOf(image);
-    valueShape.add(field, holder, images?.areListed ? Shape.ofFirstItem(objectOf(image), row, restOf(image)) : row);
-    verbatims[holder] = ANY_TEXT;
+  function addImage(field: string, image: number, isReported: boolean): Fields {
+    const row = rowFields(columns, image, new Shape(isReported ? onUnknown : undefined));
+    if (images?.areListed) {
+      const slots = { rest: restOf(image), first: objectOf(image), end: image + width };
+      const later = new LaterItems(tokens, slots, row.shape, verbatims, unknown);
+      lists.push(later);
+      message.add(field, arrayOf(image), Shape.ofList(objectOf(image), row.shape, restOf(image), later));
+    } else message.add(field, objectOf(image), row.shape);
+    verbatims[arrayOf(image)] = verbatims[objectOf(image)] = ANY_TEXT;
+    return row;
   }
-  if (images) addImage(images.after, after, newRow);
-  if (oldField !== undefined) addImage(oldField, before, oldRow);
-  const opField = op?.field ?? flag?.field;
-  if (opField !== undefined) valueShape.add(opField, OP);
-  if (places) valueShape.alsoAsArray(places, SURPLUS);
-  if (op) verbatims[OP] = ANY_TEXT;
-  columns.forEach(({ type, read = {} }, c) => {
-    const isReadAsWritten = Object.keys(read).every((setting) => setting === 'path');
-    if (isReadAsWritten) verbatims[before + c] = verbatims[after + c] = verbatimFor(type, limits);
-  });
+  const newRow = images ? addImage(images.after, after, true) : rowFields(columns, after, new Shape(onUnknown));
+  // A changed column is in the new row too, and in a notice of DDL Maxwell's `old` is no row at all.
+  const oldRow = oldField === undefined ? undefined : addImage(oldField, before, images?.changed === undefined);
 
-  const rowShapes = new Map([
-    [before, oldRow],
-    [after, newRow],
-  ]);
-  return {
-    count: key + keyWidth,
-    after,
-    before,
-    key,
-    valueShape,
-    keyShape: shapeOf(key, columns.slice(0, keyWidth)),
-    rowShapes,
-    verbatims,
-  };
+  const shape = images ? message : newRow.shape;
+  const mark = markField(envelope);
+  if (mark !== undefined) shape.add(mark, OP);
+  if (places) shape.alsoAsArray(places, SURPLUS);
+  if (origin) addOrigin(shape, origin);
+  verbatims.fill(ANY_TEXT, op ? OP : ORIGIN, TABLE + 1);
+  columns.forEach(({ type, read }, c) => {
+    if (!isRespelled(read)) verbatims[before + c] = verbatims[after + c] = verbatimFor(type, limits);
+  });
+  return { tokens, after, before, width, shape, newRow, oldRow, lists, verbatims, unknown };
 }

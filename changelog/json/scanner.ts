@@ -1,6 +1,6 @@
 import { BadRecord, excerpt } from '../bad-record.js';
 import { Bytes, equalBytes } from '../bytes.js';
-import { SKIP, Shape, type Field } from './shape.js';
+import { report, SKIP, type Field, type Shape } from './shape.js';
 import {
   ABSENT,
   ARRAY,
@@ -15,6 +15,7 @@ import {
   TRUE_WORD,
   WIDE,
   skipPlain,
+  skipSpace,
   tokenText,
   wordOf,
   type Tokens,
@@ -59,45 +60,57 @@ export class Scanner {
   private end = 0;
   /** The kind of the value that was scanned last. */
   kind = ABSENT;
-  /** Whether the last `scan` met an array with more items than its shape has. They are not sighted. */
+  /** Whether the last `scan` met an array with more items than its shape looks into. They are not sighted. */
   hasRest = false;
   private sightings: Sighting[] | undefined;
 
-  constructor(private readonly tokens: Tokens) {}
+  /** With `unknown`, the fields that are to be reported go there, for its owner to report or not. */
+  constructor(
+    private readonly tokens: Tokens,
+    private readonly unknown?: Field[],
+  ) {}
 
   /** Scans one whole JSON text into `slot`, and its fields into theirs. The slots must have been cleared. */
   scan(bytes: Bytes, start: number, end: number, slot: number, shape: Shape, sightings?: Sighting[]): void {
+    const to = this.scanPart(bytes, start, skipSpace(bytes.u8, start, end), end, slot, shape, 0, sightings);
+    if (this.space(to) !== end) throw this.invalid(this.space(to));
+  }
+
+  /** The same for the value at `at`, which is a part of that text. */
+  scanPart(
+    bytes: Bytes,
+    start: number,
+    at: number,
+    end: number,
+    slot: number,
+    shape: Shape | undefined,
+    depth: number,
+    sightings?: Sighting[],
+  ): number {
     this.sightings = sightings;
     this.hasRest = false;
     this.bytes = bytes;
     this.start = start;
     this.end = end;
-    const from = this.space(start);
-    const to = this.value(from, shape, 0);
-    this.note(slot, from, to);
-    if (this.space(to) !== end) throw this.invalid(this.space(to));
-  }
-
-  /** Scans the one value that starts at `at`, into `slot` unless that is SKIP. */
-  scanValue(bytes: Bytes, at: number, end: number, slot: number, depth: number): number {
-    this.bytes = bytes;
-    this.end = end;
-    const to = this.value(at, undefined, depth);
-    if (slot !== SKIP) this.note(slot, at, to);
+    const to = this.value(at, shape, depth);
+    this.note(slot, at, to);
     return to;
   }
 
-  /** Scans the first of the items in the slot `rest`, which `scan` has checked, into `slot`. The others stay in `rest`. */
-  scanItem(bytes: Bytes, rest: number, slot: number, shape: Shape): void {
-    const { kinds, starts, ends } = this.tokens;
-    this.sightings = undefined;
+  /** Scans the value of `field` that starts at `at`, and does not go into it. */
+  scanValue(bytes: Bytes, at: number, end: number, field: Field, depth: number): number {
     this.bytes = bytes;
-    this.end = ends[rest];
-    const to = this.value(starts[rest], shape, 0);
-    this.note(slot, starts[rest], to);
-    const next = this.space(to);
-    if (next === this.end) kinds[rest] = ABSENT;
-    else starts[rest] = this.space(next + 1);
+    this.end = end;
+    const to = this.value(at, undefined, depth);
+    if (field.slot !== SKIP) this.note(field.slot, at, to);
+    else if (field.onValue !== undefined) this.meetUnknown(field);
+    return to;
+  }
+
+  private meetUnknown(field: Field): void {
+    if (this.kind === NULL) return;
+    if (this.unknown) this.unknown.push(field);
+    else report(field);
   }
 
   private invalid(at: number): BadRecord {
@@ -110,10 +123,7 @@ export class Scanner {
   }
 
   private space(at: number): number {
-    for (let byte = this.peek(at); byte <= 0x20; byte = this.peek(++at)) {
-      if (byte !== 0x20 && byte !== 0x0a && byte !== 0x0d && byte !== 0x09) break;
-    }
-    return at;
+    return skipSpace(this.bytes.u8, at, this.end);
   }
 
   private note(slot: number, from: number, to: number): void {
@@ -222,22 +232,24 @@ export class Scanner {
 
   private array(at: number, { first, rest }: NonNullable<Shape['items']>, depth: number): number {
     at = this.space(at + 1);
-    let restStart = -1;
     for (let item = 0, more = this.peek(at) !== CLOSE_ARRAY; more; item++) {
       const field = first.at(item);
       const from = at;
-      at = this.value(from, field?.shape, depth);
       if (field) {
+        at = this.value(from, field.shape, depth);
         this.sight(field, from, at, depth);
         this.note(field.slot, from, at);
-      } else if (restStart < 0) restStart = from;
+      } else if (rest.later) {
+        at = rest.later.scan(this.bytes, this.start, from, this.end, depth);
+        this.sight(rest, from, at, depth);
+      } else {
+        at = this.value(from, undefined, depth);
+        this.note(rest.slot, from, at);
+        this.hasRest = true;
+      }
       at = this.space(at);
       more = this.peek(at) === COMMA;
       if (more) at = this.space(at + 1);
-    }
-    if (restStart >= 0) {
-      this.tokens.set(rest, ARRAY, restStart, at);
-      this.hasRest = true;
     }
     this.kind = ARRAY;
     return this.expect(at, CLOSE_ARRAY) + 1;
@@ -265,10 +277,7 @@ export class Scanner {
       if (field.slot !== SKIP) {
         if (tokens.kinds[field.slot] !== ABSENT) throw new BadRecord(`has the field ${JSON.stringify(field.name)} twice`);
         this.note(field.slot, from, at);
-      } else if (!field.reported && this.kind !== NULL) {
-        field.reported = true;
-        shape.onUnknown?.(field.name);
-      }
+      } else if (field.onValue !== undefined) this.meetUnknown(field);
 
       at = this.space(at);
       more = this.peek(at) === COMMA;

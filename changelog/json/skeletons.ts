@@ -7,8 +7,8 @@ import { BadRecord } from '../bad-record.js';
 import type { Bytes } from '../bytes.js';
 import { scanVerbatim, type Verbatim } from '../cells/verbatim.js';
 import type { Scanner, Sighting } from './scanner.js';
-import { SKIP, type Field, type Shape } from './shape.js';
-import { ABSENT, ARRAY, NULL, OBJECT, type Tokens } from './tokens.js';
+import type { Field, Shape } from './shape.js';
+import { ABSENT, ARRAY, OBJECT, type Tokens } from './tokens.js';
 
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
@@ -81,45 +81,66 @@ export class Skeletons {
 
   /** Does what `Scanner.scan` does, except that of the objects and arrays that it goes into only the outermost gets its span, and that a token may be verbatim. */
   scan(bytes: Bytes, start: number, end: number): void {
-    if (this.follow(bytes, start, end)) return;
-    this.tokens.clear();
-    const sightings = --this.missesToLesson < 0 ? [] : undefined;
+    if (this.follow(bytes, start, end) === end) return;
+    const sightings = this.miss();
     this.scanner.scan(bytes, start, end, this.slot, this.shape, sightings);
-    if (sightings && !this.learn(bytes, start, end, sightings)) this.missesToLesson = MISSES_BETWEEN_LESSONS;
+    if (sightings) this.study(bytes, start, end, sightings);
   }
 
-  private follow(bytes: Bytes, start: number, end: number): boolean {
+  /** The same for `Scanner.scanPart`. */
+  scanPart(bytes: Bytes, start: number, at: number, end: number, depth: number): number {
+    const followed = this.follow(bytes, at, end);
+    if (followed >= 0) return followed;
+    const sightings = this.miss();
+    const to = this.scanner.scanPart(bytes, start, at, end, this.slot, this.shape, depth, sightings);
+    if (sightings) this.study(bytes, at, to, sightings);
+    return to;
+  }
+
+  /** Gives a list for the scanner's sightings, if a lesson is due. */
+  private miss(): Sighting[] | undefined {
+    this.tokens.clear();
+    return --this.missesToLesson < 0 ? [] : undefined;
+  }
+
+  private study(bytes: Bytes, start: number, end: number, sightings: readonly Sighting[]): void {
+    if (!this.learn(bytes, start, end, sightings)) this.missesToLesson = MISSES_BETWEEN_LESSONS;
+  }
+
+  /** Where the skeleton that fits ends, or -1 if none does. */
+  private follow(bytes: Bytes, start: number, end: number): number {
     const { view } = bytes;
     const { tokens, words } = this;
+    tokens.clear();
     // The last brace or bracket ends any run of digits, so those loops need no bound.
-    if (end <= start || (view.getUint8(end - 1) | AS_BRACE) !== CLOSE_OBJECT) return false;
+    if (end <= start || (view.getUint8(end - 1) | AS_BRACE) !== CLOSE_OBJECT) return -1;
     for (let at = start, step = this.root.next; step !== undefined;) {
       const from = at + step.length;
       const { field, verbatim } = step;
-      if ((field === undefined ? from !== end : from >= end) || !hasText(view, at, from, words, step.firstWord)) {
+      if ((field === undefined ? from > end : from >= end) || !hasText(view, at, from, words, step.firstWord)) {
         step = step.other;
       } else if (field === undefined) {
         const { entered } = step;
-        tokens.set(this.slot, entered[1], start, end);
+        tokens.set(this.slot, entered[1], start, from);
         for (let e = 2; e < entered.length; e += 2) tokens.kinds[entered[e]] = entered[e + 1];
-        return true;
+        return from;
       } else if (field.shape !== undefined && (view.getUint8(from) | AS_BRACE) === OPEN_OBJECT) {
         step = step.other;
       } else {
         at = verbatim === undefined ? -1 : scanVerbatim(verbatim, view, from, end, tokens, field.slot);
         if (at < 0) at = this.value(bytes, from, end, field, step.depth);
-        if (at < 0) return false;
+        if (at < 0) return -1;
         step = step.next;
       }
     }
-    return false;
+    return -1;
   }
 
   /** Where the value ends, or -1 if the scanner has something to say of it. */
   private value(bytes: Bytes, at: number, end: number, field: Field, depth: number): number {
     try {
-      const next = this.scanner.scanValue(bytes, at, end, field.slot, depth);
-      return field.slot === SKIP && !field.reported && this.scanner.kind !== NULL ? -1 : next;
+      if (field.later !== undefined) return field.later.scan(bytes, at, at, end, depth);
+      return this.scanner.scanValue(bytes, at, end, field, depth);
     } catch (error) {
       if (error instanceof BadRecord) return -1;
       throw error;

@@ -1,3 +1,5 @@
+import type { Bytes } from '../bytes.js';
+
 /** What a field holds. ABSENT is zero, so that slots can be cleared in bulk. */
 export const ABSENT = 0;
 export const NULL = 1;
@@ -17,6 +19,8 @@ export const VERBATIM = 10;
 export const VERBATIM_TIME = 11;
 /** The same for text that is not all ASCII. */
 export const VERBATIM_WIDE = 12;
+/** No value: the span is of something on the path to it that should have been an object. */
+export const UNREACHABLE = 13;
 
 /** Four letters, as one read of their bytes gives them. */
 export const wordOf = (text: string): number => Buffer.from(text).readInt32LE();
@@ -49,6 +53,11 @@ export class Tokens {
     this.ends[slot] = end;
   }
 
+  hasAny(first: number, end: number): boolean {
+    for (let slot = first; slot < end; slot++) if (this.kinds[slot] !== ABSENT) return true;
+    return false;
+  }
+
   copy(from: number, to: number): void {
     this.set(to, this.kinds[from], this.starts[from], this.ends[from]);
   }
@@ -72,4 +81,15 @@ export function skipPlain(view: DataView, at: number, end: number): number {
   }
   for (let byte; at < end && (byte = view.getInt8(at)) >= 0x20 && byte !== 0x22 && byte !== 0x5c;) at++;
   return at;
+}
+
+export function skipSpace(bytes: Buffer, at: number, end: number): number {
+  for (let byte; at < end && (byte = bytes[at]) <= 0x20; at++) {
+    if (byte !== 0x20 && byte !== 0x0a && byte !== 0x0d && byte !== 0x09) break;
+  }
+  return at;
+}
+
+export function afterByteOrderMark({ view }: Bytes, start: number, end: number): number {
+  return start + 3 <= end && view.getUint16(start) === 0xefbb && view.getUint8(start + 2) === 0xbf ? start + 3 : start;
 }

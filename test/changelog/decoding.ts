@@ -1,8 +1,9 @@
 import { Changes } from '../../changelog/changes.js';
 import { parseType } from '../../changelog/column-type.js';
 import { createDecoder, type Remark } from '../../changelog/decode.js';
+import type { Format } from '../../changelog/format.js';
 import type { Messages } from '../../changelog/messages.js';
-import type { Definition } from '../../changelog/pipeline.js';
+import type { ChangelogKind, Definition } from '../../changelog/pipeline.js';
 import { CLICKHOUSE_LIMITS } from '../../store/clickhouse/columns.js';
 import { POSTGRES_LIMITS } from '../../store/postgres/columns.js';
 
@@ -63,12 +64,17 @@ export interface Decoded {
   /** For each message, its changes and its dead letter. */
   results: { changes: Change[]; letter: Remark | undefined }[];
   unknownFields: string[];
+  otherTables: string[];
 }
 
 /** Runs one decoder over all the messages, and reads the rows only at the end, so that an overwritten one would show. */
 export function decodeAll(definition: Definition, messages: Messages, limits = POSTGRES_LIMITS): Decoded {
   const unknownFields: string[] = [];
-  const decode = createDecoder(definition, limits, { onUnknownField: (name) => void unknownFields.push(name) });
+  const otherTables: string[] = [];
+  const decode = createDecoder(definition, limits, {
+    onUnknownField: (name) => void unknownFields.push(name),
+    onOtherTable: (name) => void otherTables.push(name),
+  });
   const into = new Changes();
   const steps = Array.from({ length: messages.count }, (_, i) => ({
     first: into.count,
@@ -83,6 +89,7 @@ export function decodeAll(definition: Definition, messages: Messages, limits = P
   });
   return {
     unknownFields,
+    otherTables,
     results: steps.map(({ first, end, letter }) => ({
       letter,
       changes: Array.from({ length: end - first }, (_, i) => changeAt(first + i)),
@@ -95,6 +102,23 @@ export function outcomes(definition: Definition, messages: readonly Message[], l
   return decodeAll(definition, pack(messages), limits).results.map(
     ({ changes, letter }) => letter?.reason ?? changes.map(({ row, weight }) => `${weight > 0 ? '+' : '-'}${row}`),
   );
+}
+
+const bytesOf = (part: object | string | null) => (part === null || typeof part === 'string' ? part : JSON.stringify(part));
+
+/** A string is the bytes themselves. */
+export const jsonMessage = (value: object | string | null, key: object | string | null = null) =>
+  message(bytesOf(value), bytesOf(key));
+
+/** Makes a function from one message to its outcome. */
+export function reader(
+  format: Format,
+  changelog: ChangelogKind,
+  types: Record<string, string> = { id: 'INT', name: 'STRING' },
+  key = ['id'],
+) {
+  const definition = define(types, { format, changelog, key });
+  return (...parts: Parameters<typeof jsonMessage>) => outcomes(definition, [jsonMessage(...parts)])[0];
 }
 
 /** The canonical cell of a JSON value in a column called `v`, or the reason why it does not fit. */

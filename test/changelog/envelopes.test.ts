@@ -1,26 +1,13 @@
 import type { Format } from '../../changelog/format.js';
 import { describe, expect, test } from 'vitest';
+import { MAX_WEIGHT } from '../../changelog/formats/ops.js';
 import type { ChangelogKind } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
-import { decodeAll, define, message, outcomes, pack } from './decoding.js';
+import { decodeAll, define, message, pack, reader } from './decoding.js';
 
 const DEBEZIUM: Format = { type: 'debezium-json' };
 const FLAT: Format = { type: 'json' };
 const flagged = (trueMeans: 'add' | 'retract'): Format => ({ type: 'json', flag: { field: 'flag', trueMeans } });
-
-const bytesOf = (part: object | string | null) => (part === null || typeof part === 'string' ? part : JSON.stringify(part));
-
-/** Makes a function from one message to its outcome. A string is the bytes themselves. */
-function reader(
-  format: Format,
-  changelog: ChangelogKind,
-  types: Record<string, string> = { id: 'INT', name: 'STRING' },
-  key = ['id'],
-) {
-  const definition = define(types, { format, changelog, key });
-  return (value: object | string | null, messageKey: object | string | null = null) =>
-    outcomes(definition, [message(bytesOf(value), bytesOf(messageKey))])[0];
-}
 
 const ann = { id: 1, name: 'ann' };
 const bob = { id: 1, name: 'bob' };
@@ -65,7 +52,7 @@ describe('debezium-json as a retract changelog', () => {
   test.each([{ op: 't' }, { source: {}, ddl: 'TRUNCATE TABLE t' }, { source: {}, ddl: '/* nightly */\ntruncate t' }])(
     'does not pass over the truncate %j',
     (value) => {
-      expect(read(value)).toBe('The record is a truncate.');
+      expect(read(value)).toMatch(/^The record is a truncate/);
     },
   );
 
@@ -255,6 +242,22 @@ describe('flat json', () => {
     expect(read({ ...ann, kind: 'MERGE' })).toBe('The record has the unknown kind "MERGE".');
   });
 
+  test('adds or retracts as many copies as a weight says, and under upsert only heeds its sign', () => {
+    const weighted = (changelog: ChangelogKind, diffs: unknown[]) => {
+      const definition = define({ id: 'INT' }, { format: { type: 'json', weight: { field: 'diff' } }, changelog, key: ['id'] });
+      const { results } = decodeAll(definition, pack(diffs.map((diff) => message(JSON.stringify({ id: 1, diff })))));
+      return results.map(({ changes, letter }) => letter?.reason ?? changes.map(({ weight }) => weight));
+    };
+    expect(weighted('retract', [1, -1, 0, '-25', MAX_WEIGHT, -MAX_WEIGHT])).toEqual([[1], [-1], [], [-25], [1e6], [-1e6]]);
+    expect(weighted('upsert', [5, -5, 0])).toEqual([[1], [-1], []]);
+    expect(weighted('retract', [MAX_WEIGHT + 1, 1.5, true, null])).toEqual([
+      'The record has the diff "1000001", which is more than 1,000,000 copies.',
+      'The record has the diff "1.5", which is not a whole number in plain digits.',
+      'The record has the diff "true", which is not a whole number in plain digits.',
+      'The record has no "diff" to say whether it adds or retracts.',
+    ]);
+  });
+
   test('adds every row when there is no flag', () => {
     expect(reader(FLAT, 'retract')(ann)).toEqual(['+1\tann']);
   });
@@ -327,29 +330,5 @@ describe("a message's key", () => {
   test('may begin with a byte-order mark, as a value may', () => {
     expect(readText('\ufeff{"name":"ann"}\r\n', '\ufeff{"id":"a"}')).toEqual(['+a\tann']);
     expect(readText(null, '\ufeffa')).toEqual(['-a']);
-  });
-});
-
-describe("Kafka Connect's schema wrapper", () => {
-  const schema = { type: 'struct', fields: [{ field: 'id', type: 'int32' }] };
-  const REFUSED = /schema wrapper, which is not read\. Set schemas\.enable=false/;
-
-  test('is refused around a value, rather than read as a row of NULLs', () => {
-    expect(reader(DEBEZIUM, 'retract')({ schema, payload: { after: ann, op: 'c' } })).toMatch(REFUSED);
-    for (const value of [{ schema, payload: ann }, { payload: ann }, { schema: null, payload: null }]) {
-      expect(reader(FLAT, 'retract')(value)).toMatch(REFUSED);
-    }
-  });
-
-  test('is refused around a key that is needed, rather than read as a NULL key', () => {
-    const [read, key] = [reader(FLAT, 'upsert'), { schema, payload: { id: 1 } }];
-    expect(read({ name: 'ann' }, key)).toMatch(REFUSED);
-    expect(read(null, key)).toMatch(REFUSED);
-    expect(read(ann, key)).toEqual(['+1\tann']);
-  });
-
-  test('is not seen in a row that has a field called payload, nor in the rows after it', () => {
-    expect(outcomes(define({ id: 'INT' }), [message('{"id":1,"payload":{}}'), message('{}')])).toEqual([['+1'], ['+\\N']]);
-    expect(outcomes(define({ payload: 'STRING' }), [message('{"payload":"x"}')])).toEqual([['+x']]);
   });
 });

@@ -7,7 +7,8 @@ export type Json =
   /** `bytes` lie between the quotes, and have not been checked as UTF-8. */
   | { kind: 'string'; text: string; bytes: Buffer }
   | { kind: 'array'; items: Json[] }
-  | { kind: 'object'; fields: [name: string, value: Json][] };
+  /** `names` are the fields' names as strings, for their bytes. */
+  | { kind: 'object'; fields: [name: string, value: Json][]; names: Json[] };
 
 export class Rejected extends Error {
   constructor(readonly column: string | null = null) {
@@ -48,8 +49,10 @@ export function parseJson(bytes: Buffer): Json {
   function value(depth: number): Json {
     const opening = take(/^[[{]/);
     if (opening && depth > MAX_DEPTH) reject();
-    if (opening === '{')
-      return { kind: 'object', fields: listUpTo(/^}/, () => [string().text, take(/^:/) ? value(depth + 1) : reject()]) };
+    if (opening === '{') {
+      const pairs = listUpTo(/^}/, () => [string(), take(/^:/) ? value(depth + 1) : reject()] as const);
+      return { kind: 'object', fields: pairs.map(([{ text }, own]) => [text, own]), names: pairs.map(([name]) => name) };
+    }
     if (opening === '[') return { kind: 'array', items: listUpTo(/^]/, () => value(depth + 1)) };
     if (take(/^null/)) return { kind: 'null' };
     const text = take(WORD);

@@ -53,6 +53,20 @@ describe('a message with a known skeleton', () => {
     expect(scan).toHaveBeenCalledTimes(1);
   });
 
+  test("does not go to the scanner for any of Canal's rows, however many it has", () => {
+    const scanPart = vi.spyOn(Scanner.prototype, 'scanPart');
+    onTestFinished(() => scanPart.mockRestore());
+    const update = (rows: number) =>
+      `{"data":[${Array(rows).fill(ROW)}],"old":[${Array(rows).fill('{"id":1}')}],"type":"UPDATE"}`;
+    const { results } = decodeAll(
+      { ...ORDERS, format: { type: 'canal-json' } },
+      pack([2, 50, 3].map((rows) => message(update(rows)))),
+    );
+    expect(results.map(({ changes }) => changes.length)).toEqual([4, 100, 6]);
+    // The first message, and the second item of each of its arrays.
+    expect(scanPart).toHaveBeenCalledTimes(3);
+  });
+
   test('still reports an unknown field that was null before', () => {
     const messages = ['null', 'null', '1'].map((value) => message(`{"id":1,"note":${value}}`));
     expect(decodeAll(define({ id: 'INT' }), pack(messages)).unknownFields).toEqual(['note']);

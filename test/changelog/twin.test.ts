@@ -18,8 +18,9 @@ function compare(cases: fc.Arbitrary<readonly [Definition, Message[]]>, numRuns:
     const { results } = decodeAll(definition, pack(messages, filler), limits);
     for (const [i, { changes, letter }] of results.entries()) {
       const input = `key ${messages[i].key?.toString('latin1')}, value ${messages[i].value?.toString('latin1')}`;
-      expect({ changes, column: letter?.column }, input).toEqual(decodePlainly(messages[i], definition, limits));
-      accepted += Number(!letter);
+      const outcome = letter?.surprise ? { changes, surprise: letter.surprise } : { changes, column: letter?.column };
+      expect(outcome, input).toEqual(decodePlainly(messages[i], definition, limits));
+      accepted += Number(!letter || letter.surprise !== undefined);
       all++;
     }
   }
