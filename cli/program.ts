@@ -5,6 +5,7 @@ import type { Engine } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import { packageFile } from '../runtime/package-file.js';
 import type { DeadLetterOptions } from './commands/dead-letters.js';
+import type { InitOptions } from './commands/init.js';
 import type { Context } from './context.js';
 import { EXIT, type Exit } from './exit.js';
 import { LOG_LEVELS, logFault, openLog } from './log.js';
@@ -58,6 +59,26 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
   command('demo', 'tell the whole story on embedded engines, and leave a configuration in ./trueup-demo').action(() =>
     logged(async (log) => (await import('./commands/demo.js')).demo(common().config, log)),
   );
+
+  command('init [name]', "sample a topic or a file, or read the job's DDL, and write a configuration")
+    .option('--topic <topic>', 'the topic to sample')
+    .option('--brokers <addresses>', 'host:port, with commas between several')
+    .option('--file <file>', 'a file with one message a line')
+    .option('--kcat <file>', 'a dump made by kcat -J')
+    .option('--ddl <file>', "the job's Flink SQL with its CREATE TABLE, or - for standard input")
+    .option('--table <name>', "which of the DDL's tables, or of the input's source tables")
+    .addOption(new Option('--engine <engine>', 'where the table goes').choices(['postgres', 'clickhouse']).default('postgres'))
+    .option('--registry <url>', 'the schema registry, for Avro')
+    .option('--sample <count>', 'how many records to read', count, 20_000)
+    .action((name: string | undefined, options: InitOptions) =>
+      logged(async (log) => (await import('./commands/init.js')).init(common().config ?? 'trueup.yaml', name, options, log)),
+    );
+
+  command('check [names...]', 'test the configuration, connections, privileges and tables, and write nothing')
+    .option('--ddl', 'print the statements that make the tables')
+    .action((names: string[], { ddl = false }: { ddl?: boolean }) =>
+      configured(async (it) => (await import('./commands/check.js')).check(it, names, ddl)),
+    );
 
   command('run [names...]', 'create what is missing, and apply changes')
     .option('--once', "stop at the input's current end")

@@ -1,21 +1,14 @@
 /** What a user should hear when a pipeline starts. */
-import { spellType } from '../changelog/column-type.js';
 import type { Log } from '../runtime/log.js';
 import type { Source } from '../source/source.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { startAgain } from '../store/refusals.js';
-import { limitsOf } from '../store/tables.js';
+import { cutTimes } from '../store/tables.js';
 import { goalOf } from './goal.js';
 import type { Standing } from './partitions.js';
 
 export function warnAtStart({ name, definition, committedAt }: Entry, source: Source, standing: Standing, log: Log): void {
-  const { owner, secondDigits } = limitsOf(definition.into);
-  for (const column of definition.columns) {
-    if (column.type.kind !== 'timestamp' || column.type.precision <= secondDigits) continue;
-    log.warn(
-      `The column ${column.name} is ${spellType(column.type)}, and ${owner} keeps ${secondDigits} digits of a second. The rest are cut.`,
-    );
-  }
+  for (const warning of cutTimes(definition)) log.warn(warning);
 
   const retentionMs = standing.survey.compaction?.tombstoneRetentionMs ?? Infinity;
   const isBehind = goalOf(standing).share(standing.positions) < 1;

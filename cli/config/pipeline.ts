@@ -1,5 +1,6 @@
 /** From a pipeline's settings to a Pipeline, with the checks that span several settings. */
 import { resolve } from 'node:path';
+import { typeObstacle } from '../../changelog/column-type.js';
 import type { AuditSource, Input, Pipeline } from '../../changelog/pipeline.js';
 import { formatOf } from './format.js';
 import { retentionOf, targetOf } from './into.js';
@@ -47,6 +48,11 @@ export function pipelineOf(name: string, settings: Settings, folder: string, rep
   const from = inputOf(settings, folder, report);
   const auditSource = auditSourceOf(settings, report);
   const retention = retentionOf(settings, report);
+  const into = targetOf(settings, report);
+  for (const [column, type] of settings.columns) {
+    const obstacle = typeObstacle(type, settings.key.includes(column), into);
+    if (obstacle) report(['columns', column], obstacle);
+  }
   return {
     name,
     from,
@@ -56,7 +62,7 @@ export function pipelineOf(name: string, settings: Settings, folder: string, rep
       changelog: settings.changelog,
       key: settings.key,
       columns: columnsOf(settings, report),
-      into: targetOf(settings, report),
+      into,
     },
     onBadRecord: settings.on_bad_record,
     onNewColumn: settings.on_new_column,
