@@ -20,6 +20,8 @@ function readingsOf(text: string, { type }: Column, separator: string): Readings
       // Semicolons are what a spreadsheet writes where the comma is the decimal mark, and the point groups thousands.
       if ((separator === ';' ? /^-?\d+$/ : /^-?\d+(?:\.\d+)?$/).test(text)) return [];
       const number = text.replace(/^\u2212/, '-');
+      // Nobody groups the digits before an exponent.
+      if (/^-?\d+[.,]\d+e[+-]?\d+$/i.test(number)) return [['', number.replace(',', '.')]];
       return [
         ['decimal-comma', respellNumber(number, ',')],
         ['decimal-point', respellNumber(number, '.')],
@@ -50,6 +52,10 @@ export function csvValue(field: Field, column: Column | undefined, separator: st
   if (column.type.kind === 'string') return stringOf(field.text, column, line);
   const text = field.text.trim();
   if (column.read?.as !== undefined || text.length > MAX_SPELLING_LENGTH) return stringOf(text, column, line);
+  if (/^\d{5}(?:[.,]\d+)?$/.test(text) && (column.type.kind === 'date' || column.type.kind === 'timestamp')) {
+    const fix = `Format the cells as dates and save again, or for days since 1970 set read: { ${column.name}: { as: epoch-days } }`;
+    return reject(line, column.name, `"${text}" is no date, and may be a spreadsheet's count of days since 1900. ${fix}`);
+  }
 
   const [one, other] = readingsOf(text, column, separator).filter(([, spelling]) => spelling !== undefined);
   if (!other || one[1] === other[1]) return stringOf(one?.[1] ?? text, column, line);

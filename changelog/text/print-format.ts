@@ -3,6 +3,7 @@
  * separator. To let it would be to misread the rows of a job that has gained a column.
  */
 import { BadRecord } from '../bad-record.js';
+import { MAX_NESTED_VALUES } from '../cells/nested.js';
 import type { ColumnType, NestedType } from '../column-type.js';
 import type { Column, Definition } from '../pipeline.js';
 import { stringOf } from './characters.js';
@@ -32,7 +33,7 @@ const MISFIT = new Error('The text does not have the shape of the columns.');
 
 /** The row as JSON, or undefined if the text does not have the shape of `columns`. */
 function readRow(text: string, columns: readonly Part[], separator: string, isNamed: boolean, line: Line): string | undefined {
-  let at = 0;
+  let [at, count] = [0, 0];
   let column: Part;
 
   const take = (word: string): boolean => text.startsWith(word, at) && (at += word.length) > 0;
@@ -53,8 +54,10 @@ function readRow(text: string, columns: readonly Part[], separator: string, isNa
   function items<T>(bounds: Bounds, item: () => T): T[] {
     const found: T[] = [];
     if (!isAt(bounds.closer)) {
-      do found.push(item());
-      while (take(bounds.separator));
+      do {
+        if (++count > MAX_NESTED_VALUES) throw new BadRecord(`has more than ${MAX_NESTED_VALUES} nested values and bytes`);
+        found.push(item());
+      } while (take(bounds.separator));
     }
     expect(bounds.closer);
     return found;

@@ -10,6 +10,7 @@ export interface Syntax {
   lineAt(offset: number): number;
 }
 
+const NO_BREAK = 'This line has a no-break space, as text from a web page may. Type a plain space';
 const INDENT = 'Indent the settings of one mapping equally, and put a value that holds ": " in quotes';
 
 // The parser's own messages repeat parts of the text, which may be a password.
@@ -57,13 +58,12 @@ export function parseFile(file: string, text: string = readText(file)): Syntax {
 
   // Later syntax errors are mostly echoes of the first.
   const [fault] = [...document.errors, ...document.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
+  // After a setting's colon, one makes valid YAML of another meaning.
+  const noBreak = text.search(/^[ -]*\w+:\u00A0/m);
+  if (noBreak >= 0) throw refusalOf(file, [{ line: lineAt(noBreak), sentence: NO_BREAK }]);
   if (!fault) return { document, lineAt };
   const line = lineAt(fault.pos[0]);
-  if (text.split('\n')[line - 1].includes('\u00A0')) {
-    throw refusalOf(file, [
-      { line, sentence: 'This line has a no-break space, as text from a web page may. Type a plain space' },
-    ]);
-  }
+  if (text.split('\n')[line - 1].includes('\u00A0')) throw refusalOf(file, [{ line, sentence: NO_BREAK }]);
   const fix = text.startsWith('${', fault.pos[0] - 1)
     ? 'Inside { } and [ ], put a value that holds ${VAR} in quotes'
     : (FIXES[fault.code] ?? 'Check the indentation and the brackets, and put a value with punctuation in quotes');

@@ -5,10 +5,13 @@ import { crc32c } from '@node-rs/crc32';
 import { codeOf, Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
 import { Replaced } from '../source.js';
+import { encodingOf, unitsOf } from './encoding.js';
 import type { Progress } from './progress.js';
 
 export const BLOCK_BYTES = 1 << 20;
+export const HEAD_BYTES = 512;
 const TAIL_BYTES = 4096;
+const INDENTED_JSON = /^[\x80-\xff]{0,3}(?:\[\r?\n\s*[{[]|\{\r?\n\s+"[^"]*" *:)/;
 
 function refuse(path: string, error: unknown): never {
   const code = codeOf(error);
@@ -84,5 +87,8 @@ export function checkEncoding(path: string, head: Buffer): void {
   if (word === 0xfffe0000 || word === 0x0000feff) throw new Refusal(`File ${path} is UTF-32. Save it as UTF-8.`);
   if (word === 0x504b0304 || word === 0xd0cf11e0) {
     throw new Refusal(`File ${path} is a workbook or a zip archive. Save it as CSV, or unpack it.`);
+  }
+  if (INDENTED_JSON.test(unitsOf(head.subarray(0, HEAD_BYTES), encodingOf(head)).toString('latin1'))) {
+    throw new Refusal(`File ${path} spreads its JSON over several lines. Write one message a line, with jq -c . or jq -c '.[]'.`);
   }
 }

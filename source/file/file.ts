@@ -3,14 +3,13 @@ import type { Log } from '../../runtime/log.js';
 import { Replaced, type Share, type Source } from '../source.js';
 import { readBlocks } from './blocks.js';
 import { csvRecords } from './csv.js';
-import { checkEncoding, readSpan, statFile, verifyPrefix } from './disk.js';
+import { checkEncoding, HEAD_BYTES, readSpan, statFile, verifyPrefix } from './disk.js';
 import { encodingOf, unitBytes } from './encoding.js';
 import { unwrapDump } from './kcat.js';
 import { LINES } from './lines.js';
 import { positionOf, progressAt, START, type Progress } from './progress.js';
 
 const PARTITION = 0;
-const HEAD_BYTES = 4;
 
 /** Every worker reads the whole file, and the ledger lets one of them commit each part. */
 function wholeShare(): Share {

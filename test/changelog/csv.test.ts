@@ -59,6 +59,8 @@ describe('a value as people write it', () => {
     ['DECIMAL(10,3)', 'ADD;\u22121.234,5', '-1234.5'],
     ['DECIMAL(10,3)', 'ADD,"1,234.5"', '1234.5'],
     ['DECIMAL(10,3)', 'ADD,1.234', '1.234'],
+    ['DECIMAL(10,3)', 'ADD,-1.999E+01', '-19.99'],
+    ['DECIMAL(10,3)', 'ADD;1,999E+01', '19.99'],
     ['INT', 'ADD;1\u00a0234', '1234'],
     ['DATE', 'ADD,31.01.2026', '2026-01-31'],
     ['DATE', 'ADD,1/31/2026', '2026-01-31'],
@@ -81,6 +83,10 @@ describe('a value as people write it', () => {
   ])('in a %s, %j needs a setting such as %s', (type, line, as, cell) => {
     expect(read(csv({ v: type }), line)).toMatch(new RegExp(`^v: .* may be .* or .*${as}`));
     expect(read(reading(csv({ v: type }), 'v', { as }), line)).toEqual([`+${cell}`]);
+  });
+
+  test("a spreadsheet's serial day is named as one", () => {
+    expect(read(csv({ v: 'DATE' }), 'ADD,46096')).toContain('Format the cells as dates');
   });
 
   test('Windows-1252 is read only when it is named', () => {

@@ -87,6 +87,10 @@ test("after a column is added in the middle, an older job's retraction still mee
   expect(nextFormat(format, { type: 'flink-print', order: ['k', 'city', 'n'] })).toEqual(format);
 });
 
+test('a row of too many items is rejected', () => {
+  expect(read(printed({ v: 'BYTES' }), `+I[[${'1, '.repeat(1_000_000)}1]]`)).toContain('more than 1000000');
+});
+
 test('under upsert a retraction and a tombstone remove their key', () => {
   const upsert = printed({ k: 'STRING', n: 'INT' }, { changelog: 'upsert', key: ['k'] });
   expect(outcomes(upsert, [message('-D[a, null]'), message(null, 'b')])).toEqual([['-a'], ['-b']]);

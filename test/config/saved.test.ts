@@ -20,3 +20,7 @@ test.each<[string, string | Buffer]>([
 test('broken UTF-16 is refused with its line', () => {
   expect(refusal(wide('a: b\nc: \ud800x\n'))).toContain(':2: This line is not UTF-16');
 });
+
+test('a no-break space is named even where it leaves valid YAML', () => {
+  expect(refusal(text.replace('file: ', 'file:\u00A0'))).toContain(':4: This line has a no-break space');
+});

@@ -42,6 +42,8 @@ test.each([
   ['missing', () => `${save('')}.missing`, 'There is no file'],
   ['a folder', () => dirname(save('')), 'is a folder'],
   ['UTF-32', () => save(Buffer.from('fffe00007b000000', 'hex')), 'Save it as UTF-8'],
+  ['one JSON array', () => save(JSON.stringify([{ a: 1 }], null, 2)), 'jq -c'],
+  ['indented JSON', () => save(Buffer.from(`\uFEFF${JSON.stringify({ a: 1 }, null, 2)}`, 'utf16le')), 'jq -c'],
   ['a workbook', () => save('PK\x03\x04 and so on'), 'Save it as CSV'],
   ['compressed', () => save(gzipSync('{}\n')), 'gunzip'],
 ])('a file that is %s is refused with the fix', async (_, create, fix) => {
