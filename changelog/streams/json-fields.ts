@@ -8,7 +8,7 @@ import type { Part } from './serdes.js';
 /** For each name, where its field's value is written, quotes and all. Undefined if the text is JSON but no object. */
 export type FindFields = (bytes: Bytes, start: number, end: number) => ({ start: number; end: number } | undefined)[] | undefined;
 
-/** It checks the whole text, which can then be joined to other JSON without changing the meaning of either. */
+/** It checks the whole text, which can then be put inside other JSON without changing what that means. */
 export function jsonFields(part: Part, names: readonly string[], onUnknown?: (name: string) => void): FindFields {
   const root = names.length;
   const tokens = new Tokens(root + 1);

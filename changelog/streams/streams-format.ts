@@ -23,6 +23,12 @@ export function columnsByPart(
   };
 }
 
+function withField(object: string, field: string): string {
+  if (!field) return object;
+  const rest = object.slice(object.indexOf('{') + 1).trimStart();
+  return `{${field}${rest.startsWith('}') ? '' : ','}${rest}`;
+}
+
 /** A KTable's topic. */
 export function streamsFormat(
   format: StreamsFormatOptions,
@@ -41,6 +47,7 @@ export function streamsFormat(
   const identity = [...keyFields, ...parts.window];
   const readValueFields = jsonFields('value', identity);
   const labels = identity.map((name) => `${JSON.stringify(name)}:`);
+  const looseEnd = window?.end === undefined || definition.key.includes(window.end) ? -1 : identity.length - 1;
   const valueLabel = `${JSON.stringify(parts.value[0] ?? '')}:`;
 
   function keyValues(bytes: Bytes, start: number, end: number): (string | undefined)[] {
@@ -57,11 +64,13 @@ export function streamsFormat(
     return window ? [...values, ...windowTimes(window, windowTypes, bytes.u8, end)] : values;
   }
 
-  function readRow(bytes: Bytes, start: number, end: number, key: readonly (string | undefined)[], keyText: string): string {
+  function readRow(bytes: Bytes, start: number, end: number, key: readonly (string | undefined)[]): string {
     const text = readSerde(format.value, 'value', bytes.u8, start, end);
     const spans = format.value === 'json' ? readValueFields(bytes, start, end) : undefined;
+    // The JSON format takes only key columns from a message's key, so the row itself must hold any other.
+    const ending = looseEnd < 0 || spans?.[looseEnd] ? '' : labels[looseEnd] + key[looseEnd];
     if (!spans) {
-      if (parts.value.length === 1) return `{${keyText},${valueLabel}${text}}`;
+      if (parts.value.length === 1) return withField(`{${valueLabel}${text}}`, ending);
       throw new BadRecord(`has a value that is no JSON object with the fields ${parts.value.join(', ')}`);
     }
     // The message's key wins over a field of the same name, or else the row's tombstone would miss it.
@@ -71,21 +80,18 @@ export function streamsFormat(
       row += bytes.u8.toString('utf8', start, twin.start) + twin.json;
       start = twin.end;
     }
-    const rest = identity.map((_, f) => (spans[f] || key[f] === undefined ? '' : `${labels[f]}${key[f]},`)).join('');
-    const body = (row + bytes.u8.toString('utf8', start, end)).trimStart().slice(1).trimStart();
-    return `{${body.startsWith('}') ? rest.slice(0, -1) : rest}${body}`;
+    return withField(row + bytes.u8.toString('utf8', start, end), ending);
   }
 
   return transcoded(new JsonFormat({ type: 'json' }, definition, limits, observer), (bytes, { spans }, i) => {
     const values = readKey(bytes, spans[i * 4], spans[i * 4 + 1]);
-    const keyText = values.flatMap((json, f) => (json === undefined ? [] : labels[f] + json)).join();
-    const key = `{${keyText}}`;
+    const key = `{${values.flatMap((json, f) => (json === undefined ? [] : labels[f] + json)).join()}}`;
     if (spans[i * 4 + 2] < 0) return { key, value: null };
     try {
-      return { key, value: readRow(bytes, spans[i * 4 + 2], spans[i * 4 + 3], values, keyText) };
+      return { key, value: readRow(bytes, spans[i * 4 + 2], spans[i * 4 + 3], values) };
     } catch (fault) {
       if (!(fault instanceof BadRecord)) throw fault;
-      return { key, value: key, fault };
+      return { key, value: '{}', fault };
     }
   });
 }

@@ -103,6 +103,10 @@ describe('JSON objects', () => {
     ).toEqual([['+é\t1\t2\tx'], ['+é\t1'], ['+é\t1\t3\té'], ['-é\t1']]);
   });
 
+  test("may be in Kafka Connect's wrapper", () => {
+    expect(outcomes(definition, [message('{"schema":null,"payload":{"n":2}}', '{"a":"x","b":1}')])).toEqual([['+x\t1\t2']]);
+  });
+
   test('a field of the key that has no column is told, and a key with none of its columns is refused', () => {
     const { results, unknownFields } = decodeAll(
       definition,
@@ -129,8 +133,14 @@ describe('windows', () => {
       },
     );
     const key = joined('{"k":"a"}', long(TEN + 1));
-    expect(outcomes(definition, [message('{"v":3}', key), message(null, key)])).toEqual([
-      ['+a\t2025-03-01 10:00:00.001\t2025-03-01 10:05:00.001\t3'],
+    expect(
+      outcomes(
+        definition,
+        ['{"v":3}', '3', '{"to":1,"v":3}', ' { } ', null].map((value) => message(value, key)),
+      ),
+    ).toEqual([
+      ...Array(3).fill(['+a\t2025-03-01 10:00:00.001\t2025-03-01 10:05:00.001\t3']),
+      ['+a\t2025-03-01 10:00:00.001\t2025-03-01 10:05:00.001'],
       ['-a\t2025-03-01 10:00:00.001'],
     ]);
   });
