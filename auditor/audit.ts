@@ -14,7 +14,7 @@ import { startAgain } from '../store/refusals.js';
 import type { Stores } from '../store/stores.js';
 import { openTable } from '../store/tables.js';
 import { compare, type Comparison } from './compare.js';
-import { createFolder, foldDoubt } from './fold.js';
+import { createFolder, foldDoubt, withFold } from './fold.js';
 import { judge } from './verdict.js';
 
 export interface Audit extends AuditResult {
@@ -31,7 +31,13 @@ async function jobDoubt(source: Source, cut: Positions, isHistoryWhole: boolean)
     : undefined;
 }
 
-async function examine(stores: Stores, entry: Entry, { auditSource }: Pipeline, source: Source, log: Log): Promise<Audit> {
+async function examine(
+  stores: Stores,
+  entry: Entry,
+  { auditSource, retention }: Pipeline,
+  source: Source,
+  log: Log,
+): Promise<Audit> {
   const postgres = await stores.ledger();
   await (await openTable(stores, entry)).verify(entry);
   const isHistoryWhole = [...(await readOrigins(postgres, entry)).values()].every(({ offset }) => offset === 0);
@@ -42,7 +48,8 @@ async function examine(stores: Stores, entry: Entry, { auditSource }: Pipeline, 
 
   return withCut(stores, entry, log, async ({ batch, positions, table }, sql) => {
     await folder.advance((work) => work(sql), positions);
-    const against = (truth?: Relation): Promise<Comparison> => compare(sql, entry, { table, source: truth, isHistoryWhole });
+    const against = (truth?: Relation): Promise<Comparison> =>
+      compare(sql, entry, { table, source: truth, isHistoryWhole, retention });
     const comparison = await (auditSource ? withAuditSource(auditSource, entry.definition, stores.timeouts, against) : against());
     const { tally, tableRows, sourceRows, deadLetters } = comparison;
     const doubts = {
@@ -74,9 +81,7 @@ export async function auditPipeline(stores: Stores, pipeline: Pipeline, source: 
   const { name } = pipeline;
   const postgres = await stores.ledger();
   const own = log.child({ pipeline: name });
-  const onWait = (): void => own.info('Waiting for another audit of this pipeline to end.');
-  // Audits of one pipeline share its fold, so they take turns.
-  return postgres.exclusively(`trueup audit ${name}`, onWait, async () => {
+  return withFold(postgres, name, own, async () => {
     const entry = await requireEntry(postgres, name);
     const run = await startRun(postgres, name);
     try {

@@ -1,3 +1,4 @@
+import type { Retention } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import { countDeadLetters, rejectedKeys } from '../store/ledger/dead-letters.js';
 import { bucketsWithAnomalies, foldRelation } from '../store/ledger/fold.js';
@@ -7,6 +8,7 @@ import type { Relation } from '../store/relation.js';
 import { jobDifference, NOTHING, sinkDifference, withUnsentFrom } from './blame.js';
 import { countRows, differingBuckets, sideBySide } from './diff.js';
 import { indexRejections } from './rejections.js';
+import { keptRows, keptSince } from './retention.js';
 import { Tally } from './tally.js';
 
 export interface Sides {
@@ -14,6 +16,7 @@ export interface Sides {
   readonly source?: Relation;
   /** Whether the pipeline began at its input's very first record. */
   readonly isHistoryWhole: boolean;
+  readonly retention?: Retention;
 }
 
 export interface Comparison {
@@ -27,10 +30,15 @@ export interface Comparison {
 }
 
 /** Compares the table with the fold, and the fold with the source. `sql` is the cut's transaction. */
-export async function compare(sql: Sql, entry: Entry, { table, source, isHistoryWhole }: Sides): Promise<Comparison> {
+export async function compare(sql: Sql, entry: Entry, { table, source, isHistoryWhole, retention }: Sides): Promise<Comparison> {
   const { definition } = entry;
   const fold = foldRelation(sql, entry);
-  const [ofTable, ofFold, ofSource] = await Promise.all([table.digests(), fold.digests(), source?.digests()]);
+  const atStart = keptSince(definition, retention);
+  const [ofTable, ofFold, ofSource] = await Promise.all([
+    table.digests(atStart),
+    fold.digests(atStart),
+    source?.digests(atStart),
+  ]);
   const anomalies = await bucketsWithAnomalies(sql, entry);
   const unequal = differingBuckets(ofTable, ofFold);
   const suspects = [...unequal, ...(ofSource ? differingBuckets(ofSource, ofFold) : []), ...anomalies];
@@ -38,19 +46,27 @@ export async function compare(sql: Sql, entry: Entry, { table, source, isHistory
   const { patterns, unnamed } = await rejectedKeys(sql, entry);
   const rejections = indexRejections(patterns);
   const tally = new Tally(definition);
-  let hasUnsent = false;
+  let isExcused = false;
   for await (const sides of sideBySide([table, fold, ...(source ? [source] : [])], suspects, definition.key.length)) {
+    // Rows go on expiring while the audit runs.
+    const since = keptSince(definition, retention);
     for (const key of new Set(sides.flatMap((keys) => [...keys.keys()]))) {
-      const [inTable, folded, inSource] = sides.map((keys) => keys.get(key) ?? NOTHING);
+      const all = sides.map((keys) => keys.get(key) ?? NOTHING);
+      const [inTable, folded, inSource] = all.map((counts) => keptRows(counts, since));
       const inFold = withUnsentFrom(inTable, folded);
-      hasUnsent ||= inFold !== folded;
-      const sink = sinkDifference(definition, inFold, inTable);
+      isExcused ||= inFold !== folded || inTable !== all[0] || folded !== all[1];
+      // Of a key's live rows an upsert table has one, and that may be the one that has expired.
+      const mayBeGone =
+        folded !== all[1] &&
+        definition.into.mode === 'upsert' &&
+        [...all[1]].some(([row, count]) => count > 0 && !folded.has(row));
+      const sink = mayBeGone && inTable.size === 0 ? undefined : sinkDifference(definition, inFold, inTable);
       if (sink) tally.add('sink', key.split('\t'), sink);
       const job = jobDifference(definition, inFold, inSource, isHistoryWhole);
       if (job) tally.add(rejections.explain(key) ? 'rejected' : 'job', key.split('\t'), job);
     }
   }
-  if (tally.counts.sink === 0 && !hasUnsent && unequal.some((bucket) => !anomalies.includes(bucket))) {
+  if (tally.counts.sink === 0 && !isExcused && unequal.some((bucket) => !anomalies.includes(bucket))) {
     throw new Refusal(
       'The table differs from the changelog, but in no row as it is read. Look in it for text that is not UTF-8.',
     );

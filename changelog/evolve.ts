@@ -1,8 +1,18 @@
-import { spellType, widens } from './column-type.js';
+import { clickHouseWideningObstacle, spellType, widens } from './column-type.js';
+import { columnsRead, layoutOf, sortingKey } from './layout.js';
 import type { Column, Definition } from './pipeline.js';
+import { nextFormat } from './text/orders.js';
 
 /** How a pipeline gets from its stored definition to the configured one, or why it cannot. */
 export type Evolution = { readonly next: Definition } | { readonly obstacle: string };
+
+const find = ({ columns }: Definition, name: string): Column | undefined => columns.find((it) => it.name === name);
+
+/** New columns go last wherever the configuration has them, so that no stored row changes its identity. */
+function withStoredOrder(stored: Definition, wanted: Definition): Column[] {
+  const added = wanted.columns.filter(({ name }) => !find(stored, name));
+  return [...stored.columns.map((column) => find(wanted, column.name) ?? column), ...added];
+}
 
 function fixedParts({ input, changelog, key, into }: Definition): Record<string, string> {
   return {
@@ -15,16 +25,51 @@ function fixedParts({ input, changelog, key, into }: Definition): Record<string,
   };
 }
 
-function obstacleToChange(stored: Definition, was: Column, now: Column | undefined): string | undefined {
+/** In a user's table they only shape the statement that `check` suggests. */
+function obstacleToReorder({ into: was }: Definition, { into: now }: Definition): string | undefined {
+  const parts = [
+    ['order_by', was.orderBy?.join(', '), now.orderBy?.join(', ')],
+    ['partition_by', was.partitionBy, now.partitionBy],
+  ];
+  const [setting, from = 'nothing', to = 'nothing'] = parts.find(([, a, b]) => !now.isUsers && a !== b) ?? [];
+  return setting && `into.${setting} changed from ${from} to ${to}`;
+}
+
+function obstacleToRename(stored: Definition, wanted: Definition): string | undefined {
+  const [was, now] = [layoutOf(stored), layoutOf({ ...wanted, columns: withStoredOrder(stored, wanted) })];
+  const pairs = [
+    ...was.columns.map(({ name }, c) => [name, now.columns[c].name]),
+    ...was.roles.map((role) => [was.internal[role], now.internal[role]]),
+  ];
+  const [from, to] = pairs.find(([a, b]) => a !== b) ?? [];
+  return from && `into.rename would have the table's column ${from} called ${to}`;
+}
+
+/** A user's table is judged by what it is, which may be wider already. */
+function isSortedBy(stored: Definition, wanted: Definition, column: Column): boolean {
+  const layout = layoutOf(stored);
+  const { name } = layout.columns[stored.columns.indexOf(column)];
+  const parts = [...sortingKey(layout), stored.into.partitionBy ?? ''];
+  return !wanted.into.isUsers && parts.some((part) => columnsRead(layout, part).includes(name));
+}
+
+function obstacleToChange(stored: Definition, wanted: Definition, was: Column): string | undefined {
+  const now = find(wanted, was.name);
   if (!now) return `the column ${was.name} is gone from the configuration`;
   const [from, to] = [spellType(was.type), spellType(now.type)];
   if (from === to) return undefined;
   const change = `the column ${was.name} changed from ${from} to ${to}`;
   if (!widens(was.type, now.type)) return `${change}, which is not a widening`;
+  // A value that was rounded or clamped would be read otherwise from now on, and miss the row that has it.
+  if (was.read?.fit?.some((fit) => fit !== 'strip-nul') && (stored.changelog === 'retract' || stored.key.includes(was.name)))
+    return `${change}, but its stored values were altered to fit ${from}`;
   if (stored.into.engine !== 'clickhouse') return undefined;
-  if (stored.key.includes(was.name)) return `${change}, and ClickHouse cannot change a column of the sorting key`;
-  const gainsNanoseconds = was.type.kind === 'timestamp' && was.type.precision < 9 && to.includes('(9)');
-  return gainsNanoseconds ? `${change}, which in ClickHouse holds fewer years` : undefined;
+  // A length is not part of ClickHouse's type.
+  const isSameType = (was.type.kind === 'string' || was.type.kind === 'bytes') && was.type.nullable === now.type.nullable;
+  if (!isSameType && isSortedBy(stored, wanted, was))
+    return `${change}, and ClickHouse cannot change a column of the sorting key or the partition key`;
+  const why = clickHouseWideningObstacle(was.type, now.type);
+  return why && `${change}, ${why}`;
 }
 
 function obstacleToAdd(stored: Definition, { name, type }: Column, ignoredFields: readonly string[]): string | undefined {
@@ -35,20 +80,19 @@ function obstacleToAdd(stored: Definition, { name, type }: Column, ignoredFields
   return undefined;
 }
 
-/** New columns go last wherever the configuration has them, so that no stored row changes its identity. */
 export function evolve(stored: Definition, wanted: Definition, ignoredFields: readonly string[]): Evolution {
   const [was, now] = [fixedParts(stored), fixedParts(wanted)];
   const moved = Object.keys(was).find((part) => was[part] !== now[part]);
   if (moved) return { obstacle: `${moved} changed from ${was[moved]} to ${now[moved]}` };
 
-  const find = (definition: Definition, name: string): Column | undefined => definition.columns.find((it) => it.name === name);
-  const added = wanted.columns.filter(({ name }) => !find(stored, name));
+  const columns = withStoredOrder(stored, wanted);
   const obstacle = [
-    ...stored.columns.map((column) => obstacleToChange(stored, column, find(wanted, column.name))),
-    ...added.map((column) => obstacleToAdd(stored, column, ignoredFields)),
+    ...stored.columns.map((column) => obstacleToChange(stored, wanted, column)),
+    ...columns.slice(stored.columns.length).map((column) => obstacleToAdd(stored, column, ignoredFields)),
+    obstacleToRename(stored, wanted),
+    obstacleToReorder(stored, wanted),
   ].find(Boolean);
-  if (obstacle) return { obstacle };
-
-  const kept = stored.columns.map((column) => find(wanted, column.name) ?? column);
-  return { next: { ...stored, format: wanted.format, columns: [...kept, ...added] } };
+  return obstacle
+    ? { obstacle }
+    : { next: { ...stored, format: nextFormat(stored.format, wanted.format), columns, into: wanted.into } };
 }

@@ -30,7 +30,7 @@ function labelled(error: unknown): unknown {
 
 function labelling(relation: Relation): Relation {
   return {
-    digests: () => relation.digests().catch((error: unknown) => Promise.reject(labelled(error) as Error)),
+    digests: (since) => relation.digests(since).catch((error: unknown) => Promise.reject(labelled(error) as Error)),
     async *rows(buckets) {
       try {
         yield* relation.rows(buckets);

@@ -66,7 +66,7 @@ export async function withCut<T>(
   if (entry.address.engine === 'postgres') {
     const result = await postgres.transaction(SNAPSHOT, async (sql) => {
       const [batch, positions] = [await lastBatch(sql, entry), await readPositions(sql, entry)];
-      return work({ batch, positions, table: tableRelation(sql, entry.address, entry.definition) }, sql);
+      return work({ batch, positions, table: await tableRelation(sql, entry.address, entry.definition) }, sql);
     });
     // A table that was rewritten for a new column type looks empty to an older snapshot.
     await lastBatch(postgres, entry);

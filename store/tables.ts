@@ -1,9 +1,14 @@
-import type { Limits, Target } from '../changelog/pipeline.js';
+import { scalarsIn, spellType } from '../changelog/column-type.js';
+import { layoutOf } from '../changelog/layout.js';
+import type { Definition, Limits, Target } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import { CLICKHOUSE_LIMITS } from './clickhouse/columns.js';
+import { creation as clickHouseCreation } from './clickhouse/layout.js';
 import { clickHouseTable } from './clickhouse/table.js';
 import type { Entry } from './ledger/pipelines.js';
 import { POSTGRES_LIMITS } from './postgres/columns.js';
+import { creation as postgresCreation } from './postgres/layout.js';
+import type { Sql } from './postgres/postgres.js';
 import { postgresTable } from './postgres/table.js';
 import type { Stores } from './stores.js';
 import { splitName, type Address, type Table } from './table.js';
@@ -11,6 +16,19 @@ import { splitName, type Address, type Table } from './table.js';
 export function limitsOf({ engine, mode }: Target): Limits {
   if (engine === 'clickhouse') return CLICKHOUSE_LIMITS;
   return mode === 'upsert' ? POSTGRES_LIMITS : { ...POSTGRES_LIMITS, keyBytes: Infinity };
+}
+
+/** A warning for each column with more digits of a second than its engine keeps. */
+export function cutTimes({ columns, into }: Definition): string[] {
+  const { owner, secondDigits } = limitsOf(into);
+  return columns
+    .filter(({ type }) =>
+      scalarsIn(type).some((it) => (it.kind === 'timestamp' || it.kind === 'time') && it.precision > secondDigits),
+    )
+    .map(
+      ({ name, type }) =>
+        `The column ${name} is ${spellType(type)}, and ${owner} keeps ${secondDigits} digits of a second. The rest are cut.`,
+    );
 }
 
 async function defaultSchema(stores: Stores, { engine }: Target): Promise<string> {
@@ -32,9 +50,25 @@ export async function locate(stores: Stores, into: Target): Promise<Address> {
   return { engine: into.engine, schema: schema ?? (await defaultSchema(stores, into)), table };
 }
 
-export async function openTable(stores: Stores, { address, definition }: Pick<Entry, 'address' | 'definition'>): Promise<Table> {
-  const postgres = await stores.ledger();
+/** Unlike `openTable` it neither migrates the ledger nor, for ClickHouse, opens it before it is needed. */
+export async function peekTable(stores: Stores, { address, definition }: Pick<Entry, 'address' | 'definition'>): Promise<Table> {
   return address.engine === 'postgres'
-    ? postgresTable(postgres, address, definition)
-    : clickHouseTable(await stores.clickhouse(), postgres, address, definition);
+    ? postgresTable(await stores.postgres(), address, definition)
+    : clickHouseTable(await stores.clickhouse(), lazySql(stores), address, definition);
+}
+
+export function lazySql(stores: Stores): Sql {
+  return { query: async (text, parameters) => (await stores.postgres()).query(text, parameters) };
+}
+
+export async function openTable(stores: Stores, entry: Pick<Entry, 'address' | 'definition'>): Promise<Table> {
+  await stores.ledger();
+  return peekTable(stores, entry);
+}
+
+/** The statements that make the table, its marker and its view. A name that has no schema is given none. */
+export function ddlOf(definition: Definition): string[] {
+  const { engine, table } = definition.into;
+  const creation = engine === 'postgres' ? postgresCreation : clickHouseCreation;
+  return creation({ engine, schema: '', ...splitName(table) }, layoutOf(definition));
 }

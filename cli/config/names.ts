@@ -1,5 +1,5 @@
 /** What pipelines, columns and tables may be called. Each function returns the problem, if there is one. */
-import { INTERNAL_COLUMNS, type Engine } from '../../changelog/pipeline.js';
+import type { Engine } from '../../changelog/pipeline.js';
 import { MARKER_SUFFIX, splitName } from '../../store/table.js';
 
 // Postgres cuts a longer name short without an error, so two names could become one.
@@ -8,21 +8,26 @@ const MAX_TABLE_BYTES = MAX_NAME_BYTES - MARKER_SUFFIX.length;
 const POSTGRES_SYSTEM_COLUMNS = ['tableoid', 'xmin', 'cmin', 'xmax', 'cmax', 'ctid'];
 const UNSTORABLE = /[\0\p{Surrogate}]/u;
 
+export const RESERVED = 'has a name that trueup keeps for itself';
+
 /** The name goes whole into the 63 bytes of a Postgres `application_name`, after a prefix. */
 export function judgePipelineName(name: string): string | undefined {
   if (/^\w[\w.-]{0,47}$/.test(name)) return undefined;
   return 'needs another name: at most 48 letters, digits, underscores, dashes and dots, and no dash or dot first';
 }
 
+/** Of a name in the table. The problem has no fix, which depends on where the name is from. */
 export function judgeColumnName(name: string, engine: Engine): string | undefined {
-  const fix = 'Rename the field in the job';
-  if (name === '') return 'has an empty name. Name the column as its field is named';
-  if (UNSTORABLE.test(name)) return `has a NUL or half a character in its name. ${fix}`;
-  if (INTERNAL_COLUMNS.includes(name) || name.startsWith('_trueup')) return `has a name that trueup keeps for itself. ${fix}`;
+  if (UNSTORABLE.test(name)) return 'has a NUL or half a character in its name';
+  if (name.startsWith('_trueup')) return RESERVED;
   if (engine !== 'postgres') return undefined;
-  if (POSTGRES_SYSTEM_COLUMNS.includes(name)) return `has the name of a Postgres system column. ${fix}`;
-  if (Buffer.byteLength(name) > MAX_NAME_BYTES) return `has a name over Postgres's ${MAX_NAME_BYTES} bytes. ${fix}`;
-  return undefined;
+  if (POSTGRES_SYSTEM_COLUMNS.includes(name)) return 'has the name of a Postgres system column';
+  return Buffer.byteLength(name) > MAX_NAME_BYTES ? `has a name over Postgres's ${MAX_NAME_BYTES} bytes` : undefined;
+}
+
+export function judgeFieldName(name: string): string | undefined {
+  if (name === '') return 'has an empty name. Name the column as its field is named';
+  return UNSTORABLE.test(name) ? 'has a NUL or half a character in its name. Rename the field in the job' : undefined;
 }
 
 export function judgeTableName(name: string): string | undefined {

@@ -1,24 +1,30 @@
 /**
  * A block is a batch's effect in the Native format, in one LZ4 frame with checksums. Its columns are the sign and the row's hash
- * for a sign table, or whether the key is deleted for an upsert table, and then `c0`, `c1` and so on, in a canonical row's order.
+ * for a sign table, or whether the key is deleted for an upsert table, and then the row's own, in a canonical row's order.
  */
 import { setImmediate } from 'node:timers/promises';
 import { splitColumns } from '../../changelog/cells/split.js';
+import { layoutOf } from '../../changelog/layout.js';
 import type { Effect } from '../../changelog/net.js';
 import { rowColumns, type Definition, type Mode } from '../../changelog/pipeline.js';
 import { HASH_WORDS } from '../../changelog/row-hash.js';
 import type { BlockInsert } from './clickhouse.js';
 import { declaredType } from './columns.js';
-import { MODES } from './layout.js';
+import { internalList } from './layout.js';
 import { NativeWriter } from './native.js';
-import { identifiers, literal } from './quote.js';
+import { identifiers } from './quote.js';
+
+// No column of a table has such a name, so a partition key can be computed beside them.
+export const BLOCK_SIGN = '_trueup_sign';
+export const BLOCK_HASH = '_trueup_hash';
+export const blockColumn = (c: number): string => `_trueup_${c}`;
 
 const FRAMING: Record<Mode, readonly (readonly [name: string, type: string])[]> = {
   sign: [
-    ['sign', 'Int8'],
-    ['hash', 'UInt128'],
+    [BLOCK_SIGN, 'Int8'],
+    [BLOCK_HASH, 'UInt128'],
   ],
-  upsert: [['deleted', 'UInt8']],
+  upsert: [['_trueup_deleted', 'UInt8']],
 };
 
 /** A sign is 1 or -1, so a row goes in as often as its weight says. */
@@ -68,7 +74,7 @@ export function blockEncoder(definition: Definition): (effect: Effect) => Promis
     for (const [c, { type }] of columns.entries()) {
       // The round trips of the blocks before this one go on meanwhile.
       await setImmediate();
-      out.column(`c${c}`, type, nextColumn());
+      out.column(blockColumn(c), type, nextColumn());
     }
     // The library's other way, on a thread of the pool, holds on to hundreds of megabytes that have been freed.
     return compressFrameSync(out.block, { blockChecksums: true });
@@ -87,11 +93,12 @@ export function blockColumns(
   batch: number,
 ): Pick<BlockInsert, 'into' | 'select' | 'structure'> {
   const { mode } = definition.into;
-  const columns = rowColumns(definition);
-  const all = [...FRAMING[mode], ...columns.map(({ type }, c) => [`c${c}`, declaredType(type)])];
+  const layout = layoutOf(definition);
+  const columns = rowColumns(layout);
+  const all = [...FRAMING[mode], ...columns.map(({ type }, c) => [blockColumn(c), declaredType(type)])];
   return {
-    into: `${table} (${Object.keys(MODES[mode].internal).join(', ')}, ${identifiers(columns)})`,
+    into: `${table} (${internalList(layout)}, ${identifiers(columns)})`,
     select: [...(mode === 'upsert' ? [batch] : []), ...all.map(([name]) => name)].join(', '),
-    structure: literal(all.map((column) => column.join(' ')).join(', ')),
+    structure: all.map((column) => column.join(' ')).join(', '),
   };
 }

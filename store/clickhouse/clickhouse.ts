@@ -1,13 +1,23 @@
 import type { Printout } from '../printout.js';
 
-/** One block's insert. Its statement is `INSERT INTO <into> SELECT <select> FROM <the block> WHERE <fence>`. */
-export interface BlockInsert {
-  readonly into: string;
-  readonly select: string;
-  readonly fence: string;
+export interface Block {
   /** The columns of the block, which is Native in an LZ4 frame. */
   readonly structure: string;
   readonly block: Buffer;
+  /** A select list of more columns, which are computed from those. */
+  readonly beside?: string;
+}
+
+/** What follows FROM, given the SQL for the block's own columns. */
+export function blockRelation(own: string, beside: string | undefined): string {
+  return beside ? `(SELECT *, ${beside} FROM ${own})` : own;
+}
+
+/** One block's insert. Its statement is `INSERT INTO <into> SELECT <select> FROM <the block> WHERE <fence>`. */
+export interface BlockInsert extends Block {
+  readonly into: string;
+  readonly select: string;
+  readonly fence: string;
   readonly token: string;
   /** A server runs one statement of a name at a time. */
   readonly queryId: string;
@@ -25,6 +35,8 @@ export interface ClickHouse {
   lines(text: string): AsyncIterable<string[]>;
   /** False unless rows are known to be written. A server takes a block that was cut off before its first row for an empty one. */
   insert(insert: BlockInsert): Promise<boolean>;
+  /** Like `query`, over a block's rows. `text` is given what follows FROM. */
+  queryBlock<Row extends object>(block: Block, text: (from: string) => string): Promise<Row[]>;
   /** Runs a user's statement. */
   print(statement: string): Promise<Printout>;
   close(): Promise<void>;

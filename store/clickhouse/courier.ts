@@ -5,29 +5,32 @@
  * - the token makes a second insert do nothing, while ClickHouse remembers it;
  * - the fence refuses an insert once the marker has moved on, however late it comes;
  * - the query id keeps later blocks out while an insert that passed the fence is running, so that its token is remembered;
- * - the witnesses decide whether a block that was tried more than once is there.
+ * - the witnesses decide whether a block that was tried more than once is there, in a partitioned table for each partition.
  */
 import { randomUUID } from 'node:crypto';
+import { layoutOf } from '../../changelog/layout.js';
 import { Outage } from '../../runtime/faults.js';
 import type { Log } from '../../runtime/log.js';
+import { once } from '../../runtime/once.js';
 import { pause } from '../../runtime/retry.js';
 import type { Timeouts } from '../../runtime/timeouts.js';
-import { layoutOf } from '../layout.js';
 import * as outbox from '../ledger/outbox.js';
 import type { Lease, Parcel } from '../ledger/outbox.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Postgres } from '../postgres/postgres.js';
+import { tableDropped } from '../refusals.js';
 import { isRejection, Rejection } from '../rejection.js';
 import type { Sink, Write } from '../table.js';
 import { blockColumns, blockEncoder } from './block.js';
-import { isReplica } from './catalog.js';
+import { isReplica, shapeOf } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { BUSY, FENCED, NO_COLUMN, READONLY } from './faults.js';
 import { namesOf } from './layout.js';
 import { lookUpRows } from './look-up.js';
 import { fence, fencedEmptying, moveMark, readMarks } from './marker.js';
+import { watchPartitions } from './partitions.js';
 import { clickHouseTable } from './table.js';
-import { arrivals, chooseWitnesses, countWitnesses } from './witnesses.js';
+import { chooseWitnesses, watchWhole, type Piece, type Watch } from './witnesses.js';
 
 /** Reading waits while the outbox holds this many of a pipeline's blocks. */
 export const OUTBOX_BLOCKS = 4;
@@ -58,16 +61,27 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
   const verify = (): Promise<void> => target.verify(entry);
   /** This worker's latest blocks, which need not be read back. */
   const staged = new Map<string, Buffer>();
+  /** The block whose token this courier last replaced, and its tries until then. */
+  let renewed: { id: string; tries: number } | undefined;
   let mayBeCutOff = false;
   let unsweptBytes = 0;
 
-  async function insert(parcel: Parcel, lease: Lease, block: Buffer): Promise<boolean> {
+  const watching = once(async (): Promise<Watch> => {
+    const shape = await shapeOf(clickhouse, entry.address);
+    if (!shape) throw tableDropped(entry);
+    // What is learned here is kept, so it must not be of a table that stands in this one's place for a while.
+    if (shape.identity !== entry.identity) await verify();
+    return (shape.partitionKey ? watchPartitions : watchWhole)(clickhouse, shape);
+  });
+
+  async function insert(parcel: Parcel, lease: Lease, block: Buffer, { suffix, guard, beside }: Piece): Promise<boolean> {
     try {
       return await clickhouse.insert({
         ...blockColumns(table, parcel.definition, parcel.batch),
         block,
-        token: `${parcel.id}-${lease.tokenNumber}`,
-        fence: fence(entry, parcel.previous),
+        beside,
+        token: `${parcel.id}-${lease.tokenNumber}${suffix}`,
+        fence: [fence(entry, parcel.previous), guard].filter(Boolean).join(' AND '),
         queryId,
       });
     } catch (error) {
@@ -76,11 +90,13 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     }
   }
 
-  /** Witnesses disagree only if someone has edited the table. The token decides then: the block is sent again, but under no new one. */
-  async function isThere(parcel: Parcel, lease: Lease, by: 'every' | 'some'): Promise<boolean> {
+  async function sync(): Promise<void> {
     if (isReplica(entry.identity)) await clickhouse.query(`SYSTEM SYNC REPLICA ${table} LIGHTWEIGHT`);
-    return (await arrivals(clickhouse, table, parcel, lease.witnessed))[by](Boolean);
   }
+
+  /** Undefined if the block has gone. */
+  const blockOf = async (parcel: Parcel): Promise<Buffer | undefined> =>
+    staged.get(parcel.id) ?? (await outbox.readBlock(postgres, entry, parcel));
 
   /** True once the block is known to be in the table. */
   async function land(parcel: Parcel, lease: Lease): Promise<boolean> {
@@ -89,15 +105,24 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
       await clickhouse.run(fencedEmptying(entry, parcel.previous), queryId);
       return true;
     }
+    const watch = await watching();
     // Looking first covers a token that has been forgotten, as a replicated table's is after an hour.
-    if (lease.tries > 1 && (await isThere(parcel, lease, 'every'))) return true;
-    const block = staged.get(parcel.id) ?? (await outbox.readBlock(postgres, entry, parcel));
+    if (lease.tries > 1) await sync();
+    const pieces = await watch.toSend(parcel, lease);
+    if (pieces.length === 0) return true;
+    const block = await blockOf(parcel);
     if (!block) return false;
     unsweptBytes += block.length;
-    // With no other try, nothing else can have used the token up.
-    if ((await insert(parcel, lease, block)) && (await outbox.countTries(postgres, entry, parcel)) === 1) return true;
-    if (await isThere(parcel, lease, 'some')) return true;
-    if (await outbox.replaceToken(postgres, entry, parcel, lease)) {
+    let isWritten = true;
+    for (const piece of pieces) isWritten = (await insert(parcel, lease, block, piece)) && isWritten;
+    // With no other try under this token, nothing else can have used it up. A look might miss rows that a TTL took at once.
+    const soleTry = renewed?.id === parcel.id ? renewed.tries + 1 : 1;
+    if (isWritten && lease.tries === soleTry && (await outbox.countTries(postgres, entry, parcel)) === soleTry) return true;
+    await sync();
+    if (await watch.hasLanded(parcel, lease)) return true;
+    const tries = await outbox.replaceToken(postgres, entry, parcel, lease);
+    if (tries !== undefined) {
+      renewed = { id: parcel.id, tries };
       log.warn(`ClickHouse acknowledged batch ${parcel.batch} and does not have its rows. Sending it again.`);
     }
     return false;
@@ -108,7 +133,8 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
   }
 
   async function tryOnce(parcel: Parcel): Promise<boolean> {
-    const witnessed = parcel.isWitnessed ? [] : await countWitnesses(clickhouse, table, parcel);
+    const witnessed = parcel.isWitnessed || parcel.isEmptying ? [] : await (await watching()).before(parcel, blockOf);
+    if (!witnessed) return false;
     const lease = await outbox.takeLease(postgres, entry, parcel, { courier, leaseMs, witnessed });
     if (!lease) return false;
     if (lease.tries > 1) await verify();

@@ -5,7 +5,7 @@ import type { Session } from 'chdb';
 import { messageOf } from '../../runtime/faults.js';
 import { lockFolder } from '../folder-lock.js';
 import { loadChdb } from './chdb.js';
-import type { ClickHouse } from './clickhouse.js';
+import { blockRelation, type Block, type ClickHouse } from './clickhouse.js';
 import { classifyAnswer } from './faults.js';
 import { literal } from './quote.js';
 import { LINES_FORMAT, parsePrintout, parseRows, PRINT_FORMAT, ROWS_FORMAT, splitLines } from './results.js';
@@ -55,6 +55,18 @@ export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse
   const exchange = (text: string, format = ROWS_FORMAT): Promise<string> =>
     inTurn(async () => (await session.queryAsync(text, { format })).text());
 
+  // chdb has no input(), so the block goes by way of a file.
+  const overBlock = ({ structure, block, beside }: Block, text: (from: string) => string): Promise<string> =>
+    inTurn(async () => {
+      const file = join(folder, 'block.native.lz4');
+      // file() reads these characters of a path as a pattern.
+      const own = `file(${literal(file.replace(/[*{}]/g, '?'))}, Native, ${literal(structure)})`;
+      await writeFile(file, block);
+      const result = await session.queryAsync(text(blockRelation(own, beside)), { format: ROWS_FORMAT });
+      await rm(file);
+      return result.text();
+    });
+
   await exchange(`CREATE DATABASE IF NOT EXISTS ${DATABASE} ENGINE = Atomic`);
   await exchange(`USE ${DATABASE}`);
   await exchange(`SET ${assignments(TARGET_SETTINGS)}`);
@@ -74,21 +86,13 @@ export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse
         end();
       }
     },
-    // chdb has no input(), so the block goes by way of a file. The settings are the statement's own: a token that stayed
-    // set in the session would drop the next insert.
-    insert: ({ into, select, fence, structure, block, token }) =>
-      inTurn(async () => {
-        const file = join(folder, 'block.native.lz4');
-        const settings = assignments({ ...BLOCK_SETTINGS, insert_deduplication_token: token });
-        // file() reads these characters of a path as a pattern.
-        const pattern = file.replace(/[*{}]/g, '?');
-        await writeFile(file, block);
-        await session.queryAsync(
-          `INSERT INTO ${into} SETTINGS ${settings} SELECT ${select} FROM file(${literal(pattern)}, Native, ${structure}) WHERE ${fence}`,
-        );
-        await rm(file);
-        return true;
-      }),
+    // The settings are the statement's own: a token that stayed set in the session would drop the next insert.
+    async insert({ into, select, fence, token, ...block }) {
+      const settings = assignments({ ...BLOCK_SETTINGS, insert_deduplication_token: token });
+      await overBlock(block, (from) => `INSERT INTO ${into} SETTINGS ${settings} SELECT ${select} FROM ${from} WHERE ${fence}`);
+      return true;
+    },
+    queryBlock: async (block, text) => parseRows(await overBlock(block, text)),
     close: () =>
       inTurn(() => {
         session.close();

@@ -1,20 +1,19 @@
 /** The statements that make a pipeline's table in ClickHouse. */
-import type { Definition, Mode } from '../../changelog/pipeline.js';
+import { sortingKey, type Layout, type Role } from '../../changelog/layout.js';
+import type { Mode } from '../../changelog/pipeline.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
-import { declaration, declaredType } from './columns.js';
+import { declaration } from './columns.js';
 import { latestRows, summedRows } from './live.js';
 import { identifier, identifiers, literal } from './quote.js';
 
 export const DEDUPLICATION_WINDOW = 1000;
 
 // By default an insert is acknowledged before it is on the disk.
-const DURABLE = 'fsync_after_insert = 1, fsync_part_directory = 1';
+export const DURABLE = 'fsync_after_insert = 1, fsync_part_directory = 1';
 
-export const MODES: Record<Mode, { readonly engine: string; readonly internal: Readonly<Record<string, string>> }> = {
-  // The version is the row's hash, so a retraction cancels its own row, whichever came first.
-  sign: { engine: 'VersionedCollapsingMergeTree', internal: { _sign: 'Int8', _row_hash: 'UInt128' } },
-  upsert: { engine: 'ReplacingMergeTree', internal: { _version: 'UInt64', _deleted: 'UInt8' } },
-};
+// A sign table's version is the row's hash, so a retraction cancels its own row, whichever came first.
+export const ENGINES: Record<Mode, string> = { sign: 'VersionedCollapsingMergeTree', upsert: 'ReplacingMergeTree' };
+export const INTERNAL_TYPES: Record<Role, string> = { sign: 'Int8', hash: 'UInt128', version: 'UInt64', deleted: 'UInt8' };
 
 export interface Names {
   readonly table: string;
@@ -24,8 +23,13 @@ export interface Names {
   readonly cut: string;
 }
 
+/** With an empty schema, the name is left to the session. */
+export function qualified({ schema, table }: Pick<Address, 'schema' | 'table'>): string {
+  return [schema, table].filter(Boolean).map(identifier).join('.');
+}
+
 export function namesOf({ schema, table }: Address): Names {
-  const name = (own: string): string => `${identifier(schema)}.${identifier(own)}`;
+  const name = (own: string): string => qualified({ schema, table: own });
   return {
     table: name(table),
     view: name(table + VIEW_SUFFIX),
@@ -34,38 +38,44 @@ export function namesOf({ schema, table }: Address): Names {
   };
 }
 
-export function engineClause({ key, into }: Definition): string {
-  const { engine, internal } = MODES[into.mode];
-  const order = key.length > 0 ? key.map(identifier).join(', ') : '_row_hash';
-  return `ENGINE = ${engine}(${Object.keys(internal).join(', ')}) ORDER BY (${order})`;
+/** The table's internal columns, which are its engine's arguments too. */
+export function internalList({ roles, internal }: Layout): string {
+  return roles.map((role) => identifier(internal[role])).join(', ');
 }
 
-export function createTable({ table }: Names, definition: Definition): string {
-  const internal = Object.entries(MODES[definition.into.mode].internal).map((column) => column.join(' '));
-  return `CREATE TABLE IF NOT EXISTS ${table} (${[...definition.columns.map(declaration), ...internal].join(', ')})
-    ${engineClause(definition)}
-    SETTINGS allow_nullable_key = 1, non_replicated_deduplication_window = ${DEDUPLICATION_WINDOW}, ${DURABLE}
-    COMMENT ${literal(MADE_BY_TRUEUP)}`;
+/** A part of a key as SQL: a column's name, or else the user's expression. */
+export function keyPart({ columns, internal }: Layout, part: string): string {
+  return part === internal.hash || columns.some(({ name }) => name === part) ? identifier(part) : part;
 }
 
-export function createView({ table, view }: Names, { columns, into }: Definition): string {
+export function createTable({ table }: Names, layout: Layout): string {
+  const { columns, roles, internal, into } = layout;
+  const own = roles.map((role) => `${identifier(internal[role])} ${INTERNAL_TYPES[role]}`);
+  const order = sortingKey(layout).map((part) => keyPart(layout, part));
+  return [
+    `CREATE TABLE IF NOT EXISTS ${table} (${[...columns.map(declaration), ...own].join(', ')})`,
+    `ENGINE = ${ENGINES[into.mode]}(${internalList(layout)})`,
+    ...(into.partitionBy ? [`PARTITION BY (${keyPart(layout, into.partitionBy)})`] : []),
+    `ORDER BY (${order.join(', ')})`,
+    `SETTINGS allow_nullable_key = 1, non_replicated_deduplication_window = ${DEDUPLICATION_WINDOW}, ${DURABLE}`,
+    ...(into.isUsers ? [] : [`COMMENT ${literal(MADE_BY_TRUEUP)}`]),
+  ].join(' ');
+}
+
+export function createView({ table, view }: Names, { columns, into, internal }: Layout): string {
   const query =
     into.mode === 'sign'
-      ? summedRows(table, columns, '_sign')
-      : `SELECT ${identifiers(columns)} FROM ${latestRows(table, '_deleted')}`;
+      ? summedRows(table, columns, identifier(internal.sign))
+      : `SELECT ${identifiers(columns)} FROM ${latestRows(table, identifier(internal.deleted))}`;
   return `CREATE OR REPLACE VIEW ${view} AS ${query}`;
 }
 
 export function createMarker({ marker }: Names): string {
-  return `CREATE TABLE IF NOT EXISTS ${marker} (pipeline UUID, batch UInt64, block String)
-    ENGINE = ReplacingMergeTree(batch) ORDER BY pipeline SETTINGS old_parts_lifetime = 60, ${DURABLE}`;
+  const engine = `ReplacingMergeTree(batch) ORDER BY pipeline SETTINGS old_parts_lifetime = 60, ${DURABLE}`;
+  return `CREATE TABLE IF NOT EXISTS ${marker} (pipeline UUID, batch UInt64, block String) ENGINE = ${engine}`;
 }
 
-export function alterTable(names: Names, before: Definition, after: Definition): string[] {
-  const changes = after.columns.flatMap((column) => {
-    const old = before.columns.find(({ name }) => name === column.name);
-    if (!old) return [`ADD COLUMN IF NOT EXISTS ${declaration(column)}`];
-    return declaredType(old.type) === declaredType(column.type) ? [] : [`MODIFY COLUMN ${declaration(column)}`];
-  });
-  return [...changes.map((change) => `ALTER TABLE ${names.table} ${change}`), createView(names, after)];
+export function creation(address: Address, layout: Layout): string[] {
+  const names = namesOf(address);
+  return [createTable(names, layout), createMarker(names), createView(names, layout)];
 }

@@ -1,10 +1,11 @@
 /** Reads some keys' rows from an upsert table. */
 import { createHash } from 'node:crypto';
+import type { Layout } from '../../changelog/layout.js';
 import { rowColumns, type Column } from '../../changelog/pipeline.js';
 import { dropTrailingNulls, keyOf, NULL_CELL, unescapeText } from '../../changelog/row.js';
-import type { Layout } from '../layout.js';
 import type { ClickHouse } from './clickhouse.js';
-import { declaredType, plainColumn, renderRow } from './columns.js';
+import { declaredType } from './columns.js';
+import { storedRow } from './held-types.js';
 import { latestRows } from './live.js';
 import { identifier, literal } from './quote.js';
 
@@ -12,7 +13,7 @@ import { identifier, literal } from './quote.js';
 const PAGE_BYTES = 120_000;
 const HASH_BYTES = 21;
 const LONGEST_KEY = 2000;
-/** The kinds whose cells ClickHouse can cast to values. */
+/** The kinds whose cells ClickHouse can cast to values. Other keys are found by reading the table. */
 const CASTABLE = new Set(['string', 'boolean', 'integer', 'decimal', 'date', 'timestamp']);
 
 function* pagesOf(keys: readonly string[], sizeOf: (key: string) => number): Generator<string[]> {
@@ -51,8 +52,8 @@ export async function lookUpRows(
     const cells = page.map((it) => it.split('\t'));
     const hints = isIndexed ? key.map((column, c) => amongCells(column, new Set(cells.map((it) => it[c])))) : [];
     const hashes = page.map((it) => createHash('md5').update(it).digest().readBigUInt64BE());
-    const isMeant = `halfMD5(${renderRow(key, key.length, plainColumn)}) IN (${hashes.join()})`;
-    const query = `SELECT ${renderRow(columns, key.length, plainColumn)}
+    const isMeant = `halfMD5(${storedRow(key, key.length)}) IN (${hashes.join()})`;
+    const query = `SELECT ${storedRow(columns, key.length)}
       FROM ${[latestRows(table, identifier(layout.internal.deleted)), ...hints, isMeant].join(' AND ')}`;
     const own = new Set(page);
     for await (const lines of clickhouse.lines(query)) {

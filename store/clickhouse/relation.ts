@@ -2,6 +2,7 @@ import type { Column } from '../../changelog/pipeline.js';
 import { BUCKET_BITS, type CountedRow, type Relation } from '../relation.js';
 import type { ClickHouse } from './clickhouse.js';
 import { renderRow } from './columns.js';
+import { literal } from './quote.js';
 
 export interface RelationSql {
   /** In the order of a canonical row. */
@@ -22,11 +23,12 @@ export function clickHouseRelation(clickhouse: ClickHouse, { columns, keyWidth, 
   const counted = `(SELECT bitShiftRight(halfMD5(${key}), ${64 - BUCKET_BITS}) AS _trueup_bucket,
     ${renderRow(columns, keyWidth, valueOf)} AS _trueup_row, toInt64(${count}) AS _trueup_count FROM ${from})`;
   return {
-    async digests() {
+    async digests(since) {
       const digests = new Map<number, { count: number; sum: bigint }>();
+      const where = since ? `WHERE splitByChar('\\t', _trueup_row)[${since.place + 1}] >= ${literal(since.cell)}` : '';
       // UInt64 wraps around, which is the modulus.
       const query = `SELECT _trueup_bucket, sum(_trueup_count), sum(toUInt64(_trueup_count) * halfMD5(_trueup_row))
-        FROM ${counted} GROUP BY _trueup_bucket`;
+        FROM ${counted} ${where} GROUP BY _trueup_bucket`;
       for await (const lines of clickhouse.lines(query)) {
         for (const { bucket, count, row } of lines.map(parseLine)) digests.set(bucket, { count, sum: BigInt(row) });
       }

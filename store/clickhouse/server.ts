@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { text as textOf } from 'node:stream/consumers';
 import {
@@ -11,8 +12,9 @@ import { Outage, Refusal } from '../../runtime/faults.js';
 import { once } from '../../runtime/once.js';
 import type { Timeouts } from '../../runtime/timeouts.js';
 import { isRejection } from '../rejection.js';
-import type { ClickHouse } from './clickhouse.js';
+import { blockRelation, type ClickHouse } from './clickhouse.js';
 import { classifyAnswer, classifyFailure, CUT_IN_NULLS } from './faults.js';
+import { literal } from './quote.js';
 import { LINES_FORMAT, parsePrintout, parseRows, PRINT_FORMAT, ROWS_FORMAT, splitLines } from './results.js';
 import {
   BLOCK_SETTINGS,
@@ -84,6 +86,11 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
     }
   }
 
+  const exchangeBlock = (request: Request): Promise<string> =>
+    exchange(request, requestMs).catch((error: unknown) => {
+      throw isRejection(error, CUT_IN_NULLS) ? new Outage(name, 'a block came to it in part') : error;
+    });
+
   const wanted = role === 'target' ? TARGET_SETTINGS : SOURCE_SETTINGS;
   const settable = once(async () => {
     const request = { query: knownSettingsQuery(wanted, BLOCK_SETTINGS), settings: { default_format: ROWS_FORMAT } };
@@ -107,20 +114,39 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
         throw classify(error);
       }
     },
-    async insert({ into, select, fence, structure, block, token, queryId }) {
+    async insert({ into, select, fence, structure, block, beside, token, queryId }) {
       let rows = 0;
       const request: Request = {
-        query: `INSERT INTO ${into} SELECT ${select} FROM input(${structure}) WHERE ${fence} FORMAT Native`,
+        query: `INSERT INTO ${into} SELECT ${select} FROM ${blockRelation(`input(${literal(structure)})`, beside)} WHERE ${fence} FORMAT Native`,
         query_id: queryId,
         settings: { ...only({ ...wanted, ...BLOCK_SETTINGS }, await settable()), insert_deduplication_token: token },
         http_headers: { 'Content-Encoding': 'lz4', 'Content-Length': String(block.length) },
         values: Readable.from([block], { objectMode: false }),
         onSummary: (summary) => (rows = Number(summary.written_rows)),
       };
-      await exchange(request, requestMs).catch((error: unknown) => {
-        throw isRejection(error, CUT_IN_NULLS) ? new Outage(name, 'a block came to it in part') : error;
-      });
+      await exchangeBlock(request);
       return rows > 0;
+    },
+    // Only an insert has input(). A query takes its data as a form's file, which the server does not decompress.
+    async queryBlock({ structure, block, beside }, text) {
+      const boundary = randomUUID();
+      const parts = [
+        Buffer.from(`--${boundary}\r\nContent-Disposition: form-data; name="block"; filename="block"\r\n\r\n`),
+        (await import('lz4-napi')).decompressFrameSync(block),
+        Buffer.from(`\r\n--${boundary}--\r\n`),
+      ];
+      const { query, settings } = await inFormat(text(blockRelation('block', beside)), ROWS_FORMAT, {
+        ...wanted,
+        ...BLOCK_SETTINGS,
+      });
+      const length = parts.reduce((sum, part) => sum + part.length, 0);
+      const request: Request = {
+        query,
+        settings: { ...settings, block_format: 'Native', block_structure: structure },
+        http_headers: { 'Content-Type': `multipart/form-data; boundary=${boundary}`, 'Content-Length': String(length) },
+        values: Readable.from(parts, { objectMode: false }),
+      };
+      return parseRows(await exchangeBlock(request));
     },
     close: () => client.close(),
   };

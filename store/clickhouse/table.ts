@@ -1,20 +1,26 @@
 import { isDeepStrictEqual } from 'node:util';
+import { layoutOf } from '../../changelog/layout.js';
 import type { Definition } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { batchOfBlock, possibleMarks } from '../ledger/outbox.js';
 import type { Entry } from '../ledger/pipelines.js';
-import type { Postgres } from '../postgres/postgres.js';
+import type { Sql } from '../postgres/postgres.js';
+import { filledColumn, fixesOf, type Problem } from '../problems.js';
 import * as refusals from '../refusals.js';
-import { MADE_BY_TRUEUP, MARKER_SUFFIX, showAddress, VIEW_SUFFIX, type Address, type Table } from '../table.js';
-import { columnsOf, describe, isReplica } from './catalog.js';
+import { changedColumns, MADE_BY_TRUEUP, MARKER_SUFFIX, showAddress, VIEW_SUFFIX, type Address, type Table } from '../table.js';
+import { columnsOf, describe, isReplica, shapeOf } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
-import { plainColumn, renderRow } from './columns.js';
-import { layoutFault } from './layout-fault.js';
-import { alterTable, createMarker, createTable, createView, namesOf } from './layout.js';
+import { storedRow } from './held-types.js';
+import { createView, creation, namesOf } from './layout.js';
 import { firstMark, readMarks, type Mark } from './marker.js';
+import { privilegeProblems } from './privileges.js';
+import { identifier } from './quote.js';
+import { columnProblems, review } from './review.js';
 
-export function clickHouseTable(clickhouse: ClickHouse, postgres: Postgres, address: Address, definition: Definition): Table {
+export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: Address, definition: Definition): Table {
   const names = namesOf(address);
+  const layout = layoutOf(definition);
+  const { isUsers } = layout.into;
 
   const beside = (suffix: string): Address => ({ ...address, table: address.table + suffix });
 
@@ -27,13 +33,32 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Postgres, addr
     return (await describe(clickhouse, beside(MARKER_SUFFIX))) && (await hasMarker()) ? readMarks(clickhouse, address) : [];
   }
 
-  /** CREATE OR REPLACE VIEW would replace even a table, with all its rows. */
-  async function checkNames(entry: Entry): Promise<void> {
+  async function obstacles(_: Sql, who: refusals.Who): Promise<Refusal[]> {
+    const isThere = (await describe(clickhouse, address)) !== undefined;
+    if (isThere && (await marks()).some(({ pipeline }) => pipeline !== who.uid)) return [refusals.foreignMarker(who)];
     // The marker is made before the view, so it is looked for after it: another ledger may be making both.
     const view = await describe(clickhouse, beside(VIEW_SUFFIX));
     const marker = await describe(clickhouse, beside(MARKER_SUFFIX));
-    if (marker && !(await hasMarker())) throw refusals.nameTaken(entry, MARKER_SUFFIX);
-    if (view && !(marker && view.engine === 'View')) throw refusals.nameTaken(entry, VIEW_SUFFIX);
+    return [
+      ...((await hasRows()) ? [refusals.foreignRows(who)] : []),
+      ...(marker && !(await hasMarker()) ? [refusals.nameTaken(who, MARKER_SUFFIX)] : []),
+      // CREATE OR REPLACE VIEW would replace even a table, with all its rows.
+      ...(view && !(marker && view.engine === 'View') ? [refusals.nameTaken(who, VIEW_SUFFIX)] : []),
+    ];
+  }
+
+  async function changesFrom(_: Sql, before: Definition): Promise<{ needed: Problem[]; barred: Problem[] }> {
+    const shape = await shapeOf(clickhouse, address);
+    if (!shape) return { needed: [], barred: [] };
+    const { added, changed } = changedColumns(before, definition);
+    const problems = columnProblems(shape, layout).filter(({ column }) => changed.some((name) => name === column));
+    const barred = problems.filter(({ fix }) => fix.length === 0);
+    for (const { name, defaultKind } of shape.columns.filter((column) => added.includes(column.name))) {
+      const query = `SELECT 1 FROM ${names.table} WHERE ${identifier(name)} IS NOT NULL LIMIT 1`;
+      if (defaultKind || (await clickhouse.query(query)).length > 0)
+        barred.push(filledColumn(name, names.table, identifier(name)));
+    }
+    return { needed: problems.filter(({ fix }) => fix.length > 0), barred };
   }
 
   // The marker goes last, so that a drop which was cut off is still known as trueup's to finish.
@@ -42,8 +67,12 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Postgres, addr
       await clickhouse.run(`DROP TABLE IF EXISTS ${name} SYNC`);
   }
 
+  const isDisposable = async (): Promise<boolean> =>
+    !isUsers && (await describe(clickhouse, address))?.comment === MADE_BY_TRUEUP;
+
   async function hasRows(): Promise<boolean> {
-    if (!(await describe(clickhouse, address))) return false;
+    // A Distributed table is refused for its engine, and its cluster may be away.
+    if (!(await describe(clickhouse, address))?.engine.endsWith('MergeTree')) return false;
     return (await clickhouse.query(`SELECT 1 FROM ${names.table} LIMIT 1`)).length > 0;
   }
 
@@ -51,8 +80,7 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Postgres, addr
   async function checkLayout(entry: Entry): Promise<string> {
     const description = await describe(clickhouse, address);
     if (!description) throw refusals.tableDropped(entry);
-    const fault = await layoutFault(clickhouse, address, description, definition);
-    if (fault) throw refusals.wrongLayout(entry, fault);
+    refusals.refuseUnsafe(address, await review(clickhouse, address, layout));
     return description.identity;
   }
 
@@ -78,26 +106,29 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Postgres, addr
     inspect: async () => ({ isClaimed: (await marks()).length > 0, hasRows: await hasRows() }),
     checkLayout: async (entry) => void (await checkLayout(entry)),
 
-    async claim(_, entry) {
+    review: () => review(clickhouse, address, layout),
+    privileges: () => privilegeProblems(clickhouse, address, layout),
+    obstacles,
+    changesFrom,
+
+    async claim(sql, entry) {
+      // Before the look at the table, which another ledger makes before its marker.
       const isForeign = (await marks()).some(({ pipeline }) => pipeline !== entry.uid);
-      if (await describe(clickhouse, address)) {
-        if (isForeign) throw refusals.foreignMarker(entry);
-        await checkLayout(entry);
-        if (await hasRows()) throw refusals.foreignRows(entry);
-      }
-      await checkNames(entry);
+      const [obstacle] = await obstacles(sql, entry);
+      if (obstacle) throw obstacle;
+      refusals.refuseUnsafe(address, await review(clickhouse, address, layout));
       // A marker that outlived its table.
       if (isForeign) await drop([]);
-      for (const statement of [createTable(names, definition), createMarker(names), createView(names, definition)]) {
-        await clickhouse.query(statement);
-      }
+      for (const statement of creation(address, layout).slice(isUsers ? 1 : 0)) await clickhouse.query(statement);
       await firstMark(clickhouse, entry);
       await ownMark(entry);
       return checkLayout(entry);
     },
 
-    async alter(_, before) {
-      for (const statement of alterTable(names, before, definition)) await clickhouse.run(statement);
+    async alter(sql, before) {
+      const { needed, barred } = await changesFrom(sql, before);
+      refusals.refuseUnsafe(address, isUsers && barred.length === 0 ? needed : barred);
+      for (const statement of [...fixesOf(needed), createView(names, layout)]) await clickhouse.run(statement);
     },
 
     async verify(entry) {
@@ -118,11 +149,14 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Postgres, addr
     },
 
     hasView: async () => (await describe(clickhouse, beside(VIEW_SUFFIX))) !== undefined,
-    drop: () => drop([names.table]),
-    release: async () => drop((await describe(clickhouse, address))?.comment === MADE_BY_TRUEUP ? [names.table] : []),
+    drop: () => drop(isUsers ? [] : [names.table]),
+    isDisposable,
+    release: async () => drop((await isDisposable()) ? [names.table] : []),
 
     async live(columns, onRows) {
-      for await (const rows of clickhouse.lines(`SELECT ${renderRow(columns, 0, plainColumn)} FROM ${names.view}`))
+      for await (const rows of clickhouse.lines(
+        `SELECT ${storedRow(layoutOf({ ...definition, columns }).columns, 0)} FROM ${names.view}`,
+      ))
         if (!(await onRows(rows))) break;
     },
   };

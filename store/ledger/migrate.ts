@@ -31,6 +31,14 @@ async function appliedCount({ name }: Postgres, sql: Sql, known: number): Promis
   throw new Refusal(`The ledger in ${name} has format ${count}, and this trueup knows formats up to ${known}. Upgrade trueup.`);
 }
 
+/** How the ledger stands, with nothing changed. It refuses what `migrate` would. */
+export async function ledgerState(postgres: Postgres): Promise<'absent' | 'old' | 'current'> {
+  await checkServer(postgres, postgres);
+  const known = migrations().length;
+  const applied = await appliedCount(postgres, postgres, known);
+  return applied === 0 ? 'absent' : applied < known ? 'old' : 'current';
+}
+
 /** Brings the ledger up to date, all at once or not at all. Any number of workers may call it together. */
 export async function migrate(postgres: Postgres): Promise<void> {
   const files = migrations();

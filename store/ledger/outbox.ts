@@ -6,11 +6,11 @@ import { gone } from './commit.js';
 import { loadDefinition, type StoredDefinition } from './definitions.js';
 import type { Entry } from './pipelines.js';
 
-/** One row of a block, by which the block's arrival can be seen. A key cell that is too long to look up is null. */
+/** One row of a block, by which the block's arrival can be seen. A cell that is too long to look up is null. */
 export interface Witness {
   readonly hash: string;
   readonly weight: number;
-  readonly key: readonly (string | null)[];
+  readonly cells: readonly (string | null)[];
 }
 
 /** All about a block but its bytes. */
@@ -31,8 +31,8 @@ export interface Parcel {
 export interface Lease {
   readonly tries: number;
   readonly tokenNumber: number;
-  /** The witnesses' counts before any try. */
-  readonly witnessed: readonly number[];
+  /** What the table's Watch noted before any try. */
+  readonly witnessed: readonly unknown[];
 }
 
 const THE_BLOCK = 'pipeline = $1 AND batch = $2 AND id = $3';
@@ -103,7 +103,7 @@ export async function takeLease(
   sql: Sql,
   entry: Entry,
   { batch, id }: Parcel,
-  { courier, leaseMs, witnessed }: { courier: string; leaseMs: number; witnessed: readonly number[] },
+  { courier, leaseMs, witnessed }: { courier: string; leaseMs: number; witnessed: Lease['witnessed'] },
 ): Promise<Lease | undefined> {
   const rows = await sql.query<Lease>(
     `UPDATE trueup.outbox SET tries = tries + 1, courier = $4, leased_until = now() + $5::float8 * interval '1 millisecond',
@@ -126,13 +126,18 @@ export async function readBlock(sql: Sql, entry: Entry, { batch, id }: Parcel): 
   return rows[0]?.block;
 }
 
-/** False if another courier has done so first, or has delivered the block. */
-export async function replaceToken(sql: Sql, entry: Entry, { batch, id }: Parcel, { tokenNumber }: Lease): Promise<boolean> {
-  const rows = await sql.query(
-    `UPDATE trueup.outbox SET token_number = token_number + 1 WHERE ${THE_BLOCK} AND token_number = $4 RETURNING ${DURABLY}`,
+/** Gives the count of tries so far. Undefined if another courier has done so first, or has delivered the block. */
+export async function replaceToken(
+  sql: Sql,
+  entry: Entry,
+  { batch, id }: Parcel,
+  { tokenNumber }: Lease,
+): Promise<number | undefined> {
+  const rows = await sql.query<{ tries: number }>(
+    `UPDATE trueup.outbox SET token_number = token_number + 1 WHERE ${THE_BLOCK} AND token_number = $4 RETURNING tries, ${DURABLY}`,
     [entry.id, batch, id, tokenNumber],
   );
-  return rows.length > 0;
+  return rows[0]?.tries;
 }
 
 export async function removeBlock(sql: Sql, entry: Entry, { batch, id }: Parcel): Promise<void> {

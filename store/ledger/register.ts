@@ -3,7 +3,7 @@ import type { Definition, Pipeline } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { takeNamedLock } from '../postgres/named-lock.js';
 import type { Postgres, Sql, Transaction } from '../postgres/postgres.js';
-import { startAgain } from '../refusals.js';
+import { misfit, tableTaken } from '../refusals.js';
 import type { Stores } from '../stores.js';
 import { showAddress, type Address } from '../table.js';
 import { locate, openTable } from '../tables.js';
@@ -26,7 +26,7 @@ export function withEntry<T>(
   });
 }
 
-async function compare(sql: Sql, entry: Entry, wanted: Definition, address: Address): Promise<ReturnType<typeof evolve>> {
+export async function compare(sql: Sql, entry: Entry, wanted: Definition, address: Address): Promise<ReturnType<typeof evolve>> {
   const [was, now] = [entry.address, address].map(showAddress);
   if (was !== now) return { obstacle: `the table changed from ${was} to ${now}` };
   const names = wanted.columns.map(({ name }) => name);
@@ -35,15 +35,18 @@ async function compare(sql: Sql, entry: Entry, wanted: Definition, address: Addr
   return evolve(entry.definition, { ...wanted, into }, await ignoredAmong(sql, entry, names));
 }
 
+/** The first definition, with a table that is the user's if either says so. */
+export function sparing(definition: Definition, other: Definition | undefined): Definition {
+  return other?.into.isUsers ? { ...definition, into: { ...definition.into, isUsers: true } } : definition;
+}
+
 /** Takes one step towards a pipeline whose entry and table are as configured. Each step is a transaction of its own. */
 async function step(stores: Stores, sql: Sql, { name, definition }: Pipeline, address: Address, entry?: Entry): Promise<void> {
   if (!entry) {
     await takeNamedLock(sql, `trueup table ${showAddress(address)}`);
     const owner = await ownerOf(sql, address);
     if (owner === undefined) return insertEntry(sql, name, address, definition);
-    throw new Refusal(
-      `The pipeline ${owner} already writes the table ${showAddress(address)}. Choose another into.table, or if this is that pipeline, give it back its name.`,
-    );
+    throw tableTaken(address, owner);
   }
 
   const evolution = await compare(sql, entry, definition, address);
@@ -52,11 +55,9 @@ async function step(stores: Stores, sql: Sql, { name, definition }: Pipeline, ad
     // Nothing has been written, so a first guess at the configuration is not held against the user.
     if (entry.identity === null) return deleteEntry(sql, entry);
     if (entry.batch > 0 || (await table.inspect(sql)).hasRows) {
-      throw new Refusal(
-        `The configuration does not fit what has been written: ${evolution.obstacle}. Undo that, or ${startAgain(name)}.`,
-      );
+      throw misfit(name, evolution.obstacle);
     }
-    await table.release(sql);
+    await (await openTable(stores, { ...entry, definition: sparing(entry.definition, definition) })).release(sql);
     return deleteEntry(sql, entry);
   }
   if (storeDefinition(evolution.next) !== storeDefinition(entry.definition)) {

@@ -1,14 +1,18 @@
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
+import { namesOf as clickHouseNames } from '../clickhouse/layout.js';
+import { namesOf as postgresNames } from '../postgres/layout.js';
 import type { Stores } from '../stores.js';
 import { showAddress, type Address } from '../table.js';
 import { locate, openTable } from '../tables.js';
 import { deleteEntry, findEntry, ownerOf } from './pipelines.js';
-import { withEntry } from './register.js';
+import { sparing, withEntry } from './register.js';
 
 export interface Reset {
   /** The table that is dropped. One that trueup never claimed is left alone. */
   readonly table?: Address;
+  /** Set if that table is the user's, and loses only its view and its marker: the statement that the user must run. */
+  readonly toEmpty?: string;
   /** Whether the ledger knew the pipeline. */
   readonly wasKnown: boolean;
 }
@@ -16,8 +20,10 @@ export interface Reset {
 /** Drops a pipeline's table and forgets its positions and dead letters, or with `apply` false only says that it would. */
 export async function reset(stores: Stores, { name, definition }: Pipeline, apply: boolean): Promise<Reset> {
   const postgres = await stores.ledger();
-  const address = (await findEntry(postgres, name))?.address ?? (await locate(stores, definition.into));
-  const table = await openTable(stores, { address, definition });
+  const known = await findEntry(postgres, name);
+  const address = known?.address ?? (await locate(stores, definition.into));
+  const spared = sparing(definition, known?.definition);
+  const table = await openTable(stores, { address, definition: spared });
   return withEntry(postgres, name, async (sql, entry) => {
     const owner = await ownerOf(sql, address);
     if (owner !== undefined && owner !== name) {
@@ -26,6 +32,11 @@ export async function reset(stores: Stores, { name, definition }: Pipeline, appl
     const isClaimed = Boolean(entry?.identity) || (await table.inspect(sql)).isClaimed;
     if (apply && isClaimed) await table.drop(sql);
     if (apply && entry) await deleteEntry(sql, entry);
-    return { table: isClaimed ? address : undefined, wasKnown: entry !== undefined };
+    const toEmpty = `TRUNCATE TABLE ${(address.engine === 'postgres' ? postgresNames : clickHouseNames)(address).table}`;
+    return {
+      table: isClaimed ? address : undefined,
+      wasKnown: entry !== undefined,
+      ...(isClaimed && spared.into.isUsers && { toEmpty }),
+    };
   });
 }

@@ -19,6 +19,7 @@ const POOLER_OUTAGE =
 const FIXES: readonly (readonly [RegExp, string])[] = [
   [/^28/, 'Check the user and the password in its URL, and that pg_hba.conf admits this host.'],
   [/^23505/, 'Drop every unique index of the table but that on its key: a changelog passes through states that break them.'],
+  [/^23514/, 'Give the table a partition for that row, or drop the constraint. No record is lost meanwhile.'],
   [/^3D000/, 'Create the database, or correct its URL.'],
   [/^42501/, 'The user needs CREATE on the database and on the target schema, and to own the tables that trueup made.'],
 ];

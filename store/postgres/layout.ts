@@ -1,8 +1,10 @@
 /** The statements that make a pipeline's table in Postgres. */
-import { rowColumns, type Definition } from '../../changelog/pipeline.js';
+import type { Layout, Role } from '../../changelog/layout.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
-import { declaration, declaredType } from './columns.js';
+import { declaration } from './columns.js';
 import { identifier, identifiers, literal } from './quote.js';
+
+export const INTERNAL_TYPES: Partial<Record<Role, string>> = { sign: 'bigint', hash: 'uuid' };
 
 export interface Names {
   readonly table: string;
@@ -10,42 +12,41 @@ export interface Names {
   readonly marker: string;
 }
 
+/** With an empty schema, the names are left to the session. */
 export function namesOf({ schema, table }: Address): Names {
-  const name = (suffix: string): string => `${identifier(schema)}.${identifier(table + suffix)}`;
+  const name = (suffix: string): string => [schema, table + suffix].filter(Boolean).map(identifier).join('.');
   return { table: name(''), view: name(VIEW_SUFFIX), marker: name(MARKER_SUFFIX) };
 }
 
 /** The columns that are unique together. */
-export function uniqueColumns(definition: Definition): readonly string[] {
-  return definition.into.mode === 'sign' ? ['_row_hash'] : definition.key;
+export function uniqueColumns({ into, internal, key }: Layout): readonly string[] {
+  return into.mode === 'sign' ? [internal.hash] : key;
 }
 
-export function hasNullableKey(definition: Definition): boolean {
-  return (
-    definition.into.mode === 'upsert' && definition.columns.some((it) => definition.key.includes(it.name) && it.type.nullable)
-  );
+export function hasNullableKey({ into, columns, key }: Layout): boolean {
+  return into.mode === 'upsert' && columns.some((it) => key.includes(it.name) && it.type.nullable);
 }
 
-export function uniqueness(definition: Definition): string {
-  const columns = uniqueColumns(definition).map(identifier).join(', ');
-  return `${hasNullableKey(definition) ? 'UNIQUE NULLS NOT DISTINCT' : 'PRIMARY KEY'} (${columns})`;
+export function uniqueness(layout: Layout, kind = 'PRIMARY KEY'): string {
+  const columns = uniqueColumns(layout).map(identifier).join(', ');
+  return `${hasNullableKey(layout) ? 'UNIQUE NULLS NOT DISTINCT' : kind} (${columns})`;
 }
 
 // Without a primary key, a table in a publication can be neither updated nor deleted from.
-const fullIdentity = (table: string): string => `ALTER TABLE ${table} REPLICA IDENTITY FULL`;
+export const fullIdentity = (table: string): string => `ALTER TABLE ${table} REPLICA IDENTITY FULL`;
 
-export function createTable({ table }: Names, definition: Definition): string[] {
-  const internal = definition.into.mode === 'sign' ? ['_sign bigint NOT NULL', '_row_hash uuid NOT NULL'] : [];
-  const parts = [...definition.columns.map(declaration), ...internal, uniqueness(definition)];
+export function createTable({ table }: Names, layout: Layout): string[] {
+  const internal = layout.roles.map((role) => `${identifier(layout.internal[role])} ${INTERNAL_TYPES[role]} NOT NULL`);
+  const parts = [...layout.columns.map(declaration), ...internal, uniqueness(layout)];
   return [
     `CREATE TABLE ${table} (${parts.join(', ')})`,
-    `COMMENT ON TABLE ${table} IS ${literal(MADE_BY_TRUEUP)}`,
-    ...(hasNullableKey(definition) ? [fullIdentity(table)] : []),
+    ...(layout.into.isUsers ? [] : [`COMMENT ON TABLE ${table} IS ${literal(MADE_BY_TRUEUP)}`]),
+    ...(hasNullableKey(layout) ? [fullIdentity(table)] : []),
   ];
 }
 
-export function createView({ table, view }: Names, { columns, into }: Definition): string {
-  const copies = into.mode === 'sign' ? ', generate_series(1, _sign) AS _version' : '';
+export function createView({ table, view }: Names, { columns, into, internal }: Layout): string {
+  const copies = into.mode === 'sign' ? `, generate_series(1, ${identifier(internal.sign)}) AS _trueup_copy` : '';
   return `CREATE OR REPLACE VIEW ${view} AS SELECT ${identifiers(columns)} FROM ${table}${copies}`;
 }
 
@@ -53,27 +54,7 @@ export function createMarker({ marker }: Names): string {
   return `CREATE TABLE ${marker} (pipeline uuid PRIMARY KEY, batch bigint NOT NULL)`;
 }
 
-/** `primaryKey` is the name of the table's primary key, if it has one. */
-export function alterTable(names: Names, before: Definition, after: Definition, primaryKey?: string): string[] {
-  const changes: string[] = [];
-  const losesPrimaryKey = hasNullableKey(after) && primaryKey !== undefined;
-  if (losesPrimaryKey) changes.push(`DROP CONSTRAINT ${identifier(primaryKey)}`, `ADD ${uniqueness(after)}`);
-  let isRetyped = false;
-  for (const column of rowColumns(after)) {
-    const old = before.columns.find(({ name }) => name === column.name);
-    const name = identifier(column.name);
-    if (!old) changes.push(`ADD COLUMN IF NOT EXISTS ${declaration(column)}`);
-    if (old && old.type.nullable !== column.type.nullable) changes.push(`ALTER ${name} DROP NOT NULL`);
-    if (old && declaredType(old.type) !== declaredType(column.type)) {
-      changes.push(`ALTER ${name} TYPE ${declaredType(column.type)}`);
-      isRetyped = true;
-    }
-  }
-  return [
-    // Postgres changes the type of no column that a view reads. Otherwise the view stays, with its grants and dependents.
-    ...(isRetyped ? [`DROP VIEW IF EXISTS ${names.view}`] : []),
-    ...(changes.length > 0 ? [`ALTER TABLE ${names.table} ${changes.join(', ')}`] : []),
-    ...(losesPrimaryKey ? [fullIdentity(names.table)] : []),
-    createView(names, after),
-  ];
+export function creation(address: Address, layout: Layout): string[] {
+  const names = namesOf(address);
+  return [...createTable(names, layout), createMarker(names), createView(names, layout)];
 }

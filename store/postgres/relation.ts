@@ -1,9 +1,12 @@
+import { layoutOf } from '../../changelog/layout.js';
 import { rowColumns, type Column, type Definition } from '../../changelog/pipeline.js';
 import { BUCKET_BITS, type CountedRow, type Relation } from '../relation.js';
 import { columnOf, renderRow } from './columns.js';
 import { pages } from './cursor.js';
+import { asStored } from './held-types.js';
 import { namesOf } from './layout.js';
 import type { Sql } from './postgres.js';
+import { identifier, literal } from './quote.js';
 import type { Address } from '../table.js';
 
 /** The first bits of a text's MD5, whatever the database's encoding. */
@@ -19,10 +22,11 @@ export function bucketOf(key: string): string {
 export function postgresRelation(sql: Sql, query: string): Relation {
   const bucket = bucketOf('key_text');
   return {
-    async digests() {
+    async digests(since) {
+      const where = since ? `WHERE split_part(row_text, E'\\t', ${since.place + 1}) COLLATE "C" >= ${literal(since.cell)}` : '';
       const rows = await sql.query<{ bucket: number; count: number; sum: string }>(
         `SELECT ${bucket} AS bucket, sum(count)::bigint AS count, sum(count::numeric * ${md5Bits('row_text', 64)}::bigint)::text AS sum
-         FROM (${query}) counted GROUP BY 1`,
+         FROM (${query}) counted ${where} GROUP BY 1`,
       );
       return new Map(rows.map(({ bucket, count, sum }) => [bucket, { count, sum: BigInt.asUintN(64, BigInt(sum)) }]));
     },
@@ -46,8 +50,10 @@ export function countedRows(
   return `${key} AS key_text, ${renderRow(columns, keyWidth, valueOf)} AS row_text, ${count} AS count`;
 }
 
-export function tableRelation(sql: Sql, address: Address, definition: Definition): Relation {
-  const count = definition.into.mode === 'sign' ? 't._sign' : '1';
-  const list = countedRows(rowColumns(definition), definition.key.length, columnOf('t'), count);
-  return postgresRelation(sql, `SELECT ${list} FROM ${namesOf(address).table} t`);
+export async function tableRelation(sql: Sql, address: Address, definition: Definition): Promise<Relation> {
+  const layout = layoutOf(definition);
+  const { table } = namesOf(address);
+  const count = layout.into.mode === 'sign' ? `t.${identifier(layout.internal.sign)}` : '1';
+  const list = countedRows(await asStored(sql, table, rowColumns(layout)), layout.key.length, columnOf('t'), count);
+  return postgresRelation(sql, `SELECT ${list} FROM ${table} t`);
 }

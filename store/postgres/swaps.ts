@@ -3,12 +3,14 @@
  * read before its write. The keys where it was not are left alone and reported.
  */
 import { valuesAt, where, type Rows } from '../../changelog/changes.js';
+import { layoutOf } from '../../changelog/layout.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import { NO_ROW, type KeyedEffect } from '../../changelog/resolve.js';
 import { dropTrailingNulls } from '../../changelog/row.js';
 import { Outage } from '../../runtime/faults.js';
 import type { Entry } from '../ledger/pipelines.js';
 import { isRejection } from '../rejection.js';
+import { asRendered } from '../source-columns.js';
 import { showAddress } from '../table.js';
 import { intArray } from './arrays.js';
 import { columnArrays } from './column-arrays.js';
@@ -28,7 +30,7 @@ export interface Swaps {
 
 export function postgresSwaps({ address, definition }: Entry): Swaps {
   const { table } = namesOf(address);
-  const columns = rowColumns(definition);
+  const columns = rowColumns(layoutOf(definition));
   const key = columns.slice(0, definition.key.length);
   const rest = columns.slice(key.length);
 
@@ -105,7 +107,7 @@ export function postgresSwaps({ address, definition }: Entry): Swaps {
     async shown(sql, { changes, picks }) {
       const all: { row: string }[][] = [];
       for (const [mask, group] of byNullMask(changes, key, picks)) {
-        const found = lookUp(`${renderRow(columns, key.length, columnOf('t'))} AS row`, table, key, mask);
+        const found = lookUp(`${renderRow(columns.map(asRendered), key.length, columnOf('t'))} AS row`, table, key, mask);
         const text = `SELECT found.row FROM (SELECT ${valuesOf(key, 1).join(', ')}) v, LATERAL ${found} found`;
         all.push(await sql.query(text, columnArrays({ changes, picks: group }, key)));
       }

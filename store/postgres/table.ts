@@ -1,26 +1,20 @@
-import { isDeepStrictEqual } from 'node:util';
+import { layoutOf } from '../../changelog/layout.js';
 import type { Definition } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { gone } from '../ledger/commit.js';
 import type { Entry } from '../ledger/pipelines.js';
+import { fixesOf } from '../problems.js';
 import * as refusals from '../refusals.js';
 import { isRejection } from '../rejection.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, showAddress, VIEW_SUFFIX, type Address, type Table } from '../table.js';
-import { columnOf, declaredType, renderRow } from './columns.js';
+import { columnOf, renderRow } from './columns.js';
 import { pages } from './cursor.js';
 import { DEPENDENT_OBJECTS } from './faults.js';
-import {
-  alterTable,
-  createMarker,
-  createTable,
-  createView,
-  hasNullableKey,
-  namesOf,
-  uniqueColumns,
-  uniqueness,
-} from './layout.js';
+import { asStored } from './held-types.js';
+import { createMarker, createTable, createView, namesOf } from './layout.js';
 import type { Postgres, Sql } from './postgres.js';
-import { identifier } from './quote.js';
+import { privilegeProblems } from './privileges.js';
+import { changesBetween, review } from './review.js';
 
 async function oidOf(sql: Sql, name: string): Promise<string | null> {
   return (await sql.query<{ oid: string | null }>('SELECT to_regclass($1)::oid::text AS oid', [name]))[0].oid;
@@ -48,40 +42,17 @@ async function runAll(sql: Sql, statements: readonly string[]): Promise<void> {
   }
 }
 
-/** What is wrong with an existing table, with the fix. */
-async function layoutFault(sql: Sql, table: string, definition: Definition): Promise<string | undefined> {
-  const columns = await sql.query<{ name: string; type: string }>(
-    `SELECT attname AS name, format_type(atttypid, atttypmod) AS type FROM pg_attribute
-     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`,
-    [table],
-  );
-  const wanted = definition.columns.map(({ name, type }) => ({ name, type: declaredType(type) }));
-  if (definition.into.mode === 'sign') wanted.push({ name: '_sign', type: 'bigint' }, { name: '_row_hash', type: 'uuid' });
-  for (const { name, type } of wanted) {
-    const found = columns.find((column) => column.name === name);
-    if (!found) return `it has no column ${name}. Run: ALTER TABLE ${table} ADD ${identifier(name)} ${type}`;
-    if (found.type !== type)
-      return `its column ${name} is ${found.type}. Run: ALTER TABLE ${table} ALTER ${identifier(name)} TYPE ${type}`;
-  }
-  const indexes = await sql.query<{ columns: string[] }>(
-    `SELECT (SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)) AS columns FROM pg_index
-     WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
-       AND (indnullsnotdistinct OR NOT $2)`,
-    [table, hasNullableKey(definition)],
-  );
-  const isUnique = indexes.some((index) => isDeepStrictEqual(index.columns.toSorted(), uniqueColumns(definition).toSorted()));
-  if (!isUnique) return `its key is not unique. Run: ALTER TABLE ${table} ADD ${uniqueness(definition)}`;
-  const unlogged = await sql.query(`SELECT FROM pg_class WHERE oid = to_regclass($1) AND relpersistence <> 'p'`, [table]);
-  return unlogged.length > 0 ? `a crash would empty it. Run: ALTER TABLE ${table} SET LOGGED` : undefined;
+/** As one ALTER, so that the table is rewritten once. */
+function merged(table: string, statements: readonly string[]): string[] {
+  const head = `ALTER TABLE ${table} `;
+  const changes = statements.filter((it) => it.startsWith(head)).map((it) => it.slice(head.length));
+  return [...statements.filter((it) => !it.startsWith(head)), ...(changes.length > 0 ? [head + changes.join(', ')] : [])];
 }
 
 export function postgresTable(postgres: Postgres, address: Address, definition: Definition): Table {
   const names = namesOf(address);
-
-  async function checkLayout(sql: Sql, entry: Entry): Promise<void> {
-    const fault = await layoutFault(sql, names.table, definition);
-    if (fault) throw refusals.wrongLayout(entry, fault);
-  }
+  const layout = layoutOf(definition);
+  const { isUsers } = layout.into;
 
   async function inspect(sql: Sql): ReturnType<Table['inspect']> {
     const isFilled = async (name: string): Promise<boolean> => (await sql.query(`SELECT FROM ${name} LIMIT 1`)).length > 0;
@@ -94,37 +65,46 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
   const drop = (sql: Sql, tables: readonly string[]): Promise<void> =>
     runAll(sql, [`DROP VIEW IF EXISTS ${names.view}`, `DROP TABLE IF EXISTS ${tables.join(', ')}`]);
 
+  async function isDisposable(sql: Sql): Promise<boolean> {
+    const made = await sql.query(`SELECT WHERE obj_description(to_regclass($1), 'pg_class') = $2`, [names.table, MADE_BY_TRUEUP]);
+    return !isUsers && made.length > 0;
+  }
+
+  async function obstacles(sql: Sql, who: refusals.Who): Promise<Refusal[]> {
+    const { isClaimed, hasRows } = await inspect(sql);
+    if (isClaimed && (await oidOf(sql, names.table)) !== null) return [refusals.foreignMarker(who)];
+    const [marker, view] = [await occupant(sql, names.marker), await occupant(sql, names.view)];
+    return [
+      ...(hasRows ? [refusals.foreignRows(who)] : []),
+      ...(marker && marker !== 'marker' ? [refusals.nameTaken(who, MARKER_SUFFIX)] : []),
+      ...(view && !(marker && view === 'view') ? [refusals.nameTaken(who, VIEW_SUFFIX)] : []),
+    ];
+  }
+
   return {
     inspect,
-    checkLayout: (entry) => checkLayout(postgres, entry),
+    obstacles,
+    review: () => review(postgres, address, layout),
+    privileges: () => privilegeProblems(postgres, address, layout),
+    changesFrom: (sql, before) => changesBetween(sql, address, before, definition),
+    checkLayout: async () => refusals.refuseUnsafe(address, await review(postgres, address, layout)),
 
     async claim(sql, entry) {
-      const { isClaimed, hasRows } = await inspect(sql);
-      if ((await oidOf(sql, names.table)) === null) {
-        const schemas = await sql.query('SELECT FROM pg_namespace WHERE nspname = $1', [address.schema]);
-        if (schemas.length === 0)
-          throw new Refusal(`${showAddress(address)} has no schema. Run: CREATE SCHEMA ${identifier(address.schema)}`);
-        await runAll(sql, createTable(names, definition));
-      } else {
-        if (isClaimed) throw refusals.foreignMarker(entry);
-        if (hasRows) throw refusals.foreignRows(entry);
-        await checkLayout(sql, entry);
-      }
-      const [marker, view] = [await occupant(sql, names.marker), await occupant(sql, names.view)];
-      if (marker && marker !== 'marker') throw refusals.nameTaken(entry, MARKER_SUFFIX);
-      if (view && !(marker && view === 'view')) throw refusals.nameTaken(entry, VIEW_SUFFIX);
+      const [obstacle] = await obstacles(sql, entry);
+      if (obstacle) throw obstacle;
+      refusals.refuseUnsafe(address, await review(sql, address, layout));
+      if ((await oidOf(sql, names.table)) === null) await runAll(sql, createTable(names, layout));
       // A marker that outlived its table is emptied.
-      await runAll(sql, [createView(names, definition), marker ? `DELETE FROM ${names.marker}` : createMarker(names)]);
+      const hasMarker = (await oidOf(sql, names.marker)) !== null;
+      await runAll(sql, [createView(names, layout), hasMarker ? `DELETE FROM ${names.marker}` : createMarker(names)]);
       await sql.query(`INSERT INTO ${names.marker} (pipeline, batch) VALUES ($1, 0)`, [entry.uid]);
       return (await oidOf(sql, names.table)) ?? '';
     },
 
     async alter(sql, before) {
-      const [primaryKey] = await sql.query<{ name?: string }>(
-        `SELECT conname AS name FROM pg_constraint WHERE conrelid = to_regclass($1) AND contype = 'p'`,
-        [names.table],
-      );
-      await runAll(sql, alterTable(names, before, definition, primaryKey?.name));
+      const { needed, barred } = await changesBetween(sql, address, before, definition);
+      refusals.refuseUnsafe(address, isUsers && barred.length === 0 ? needed : barred);
+      await runAll(sql, [...merged(names.table, fixesOf(needed)), createView(names, layout)]);
     },
 
     async verify(entry) {
@@ -151,19 +131,14 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
     },
 
     hasView: async () => (await oidOf(postgres, names.view)) !== null,
-    drop: (sql) => drop(sql, [names.table, names.marker]),
-
-    async release(sql) {
-      const made = await sql.query(`SELECT WHERE obj_description(to_regclass($1), 'pg_class') = $2`, [
-        names.table,
-        MADE_BY_TRUEUP,
-      ]);
-      await drop(sql, made.length > 0 ? [names.table, names.marker] : [names.marker]);
-    },
+    drop: (sql) => drop(sql, isUsers ? [names.marker] : [names.table, names.marker]),
+    isDisposable,
+    release: async (sql) => drop(sql, (await isDisposable(sql)) ? [names.table, names.marker] : [names.marker]),
 
     live: (columns, onRows) =>
       postgres.transaction({ isPatient: true }, async (sql) => {
-        const query = `SELECT ${renderRow(columns, 0, columnOf('t'))} AS row FROM ${names.view} t`;
+        const stored = await asStored(sql, names.view, layoutOf({ ...definition, columns }).columns);
+        const query = `SELECT ${renderRow(stored, 0, columnOf('t'))} AS row FROM ${names.view} t`;
         for await (const page of pages<{ row: string }>(sql, query)) if (!(await onRows(page.map(({ row }) => row)))) break;
       }),
   };

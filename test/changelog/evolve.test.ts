@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { evolve } from '../../changelog/evolve.js';
-import type { Definition, Engine } from '../../changelog/pipeline.js';
+import type { Definition, Engine, Target } from '../../changelog/pipeline.js';
 import { define } from './decoding.js';
 
 const TYPES = { shop: 'STRING', id: 'INT', total: 'DECIMAL(10,2) NOT NULL', at: 'TIMESTAMP(3)' };
@@ -34,7 +34,52 @@ describe('a pipeline goes on', () => {
   });
 });
 
+describe('a change of into', () => {
+  const into = (more: Partial<Target>, types: Record<string, string> = TYPES): Definition => {
+    const definition = orders(types, 'clickhouse');
+    return { ...definition, into: { ...definition.into, ...more } };
+  };
+
+  test.each<[string, Definition, Definition]>([
+    ['the table is handed over', into({}), into({ isUsers: true })],
+    ['it gains a retention', into({}), into({ agesBy: 'at' })],
+    ['a new column is renamed', into({}), into({ rename: [['note', 'remark']] }, { ...TYPES, note: 'STRING' })],
+    ['an internal column that it lacks is renamed', into({}), into({ rename: [['_version', 'v']] })],
+    ["a user's table is said to be sorted otherwise", into({ isUsers: true }), into({ isUsers: true, orderBy: ['at'] })],
+    [
+      'a key column that it is not sorted by is widened',
+      into({ orderBy: ['at'] }),
+      into({ orderBy: ['at'] }, { ...TYPES, id: 'BIGINT' }),
+    ],
+    ["a key column of a user's table is widened", into({ isUsers: true }), into({ isUsers: true }, { ...TYPES, id: 'BIGINT' })],
+    ['a key column loses its length', into({}, { ...TYPES, shop: 'VARCHAR(8)' }), into({})],
+  ])('is taken when %s', (_, was, now) => {
+    expect(evolve(was, now, [])).toEqual({ next: now });
+  });
+
+  const monthly: Partial<Target> = { rename: [['at', 'made']], partitionBy: 'toYYYYMM(made)' };
+  test.each<[string, Definition, Definition]>([
+    ['column total called amount', into({}), into({ rename: [['total', 'amount']] })],
+    ['column s called _sign', into({ rename: [['_sign', 's']] }), into({})],
+    ['into.order_by changed from nothing to at', into({}), into({ orderBy: ['at'] })],
+    ['into.partition_by changed from id to nothing', into({ partitionBy: 'id' }), into({})],
+    ['or the partition key', into(monthly), into(monthly, { ...TYPES, at: 'TIMESTAMP(6)' })],
+  ])('is refused with "%s"', (reason, was, now) => {
+    expect(evolve(was, now, [])).toEqual({ obstacle: expect.stringContaining(reason) });
+  });
+});
+
 describe('a pipeline is stopped', () => {
+  test('by a widening of a column whose values were rounded, which would now be read otherwise', () => {
+    const rounding = ({ columns, ...rest }: Definition): Definition => ({
+      ...rest,
+      columns: columns.map((it) => ({ ...it, read: { fit: ['round'] } })),
+    });
+    expect(evolve(rounding(stored), rounding(orders({ ...TYPES, total: 'DECIMAL(12,4)' })), [])).toEqual({
+      obstacle: expect.stringContaining('were altered to fit DECIMAL(10,2)'),
+    });
+  });
+
   test.each<[string, Partial<Definition>]>([
     ['from changed from orders to sales', { input: 'sales' }],
     ['changelog changed from retract to upsert', { changelog: 'upsert' }],

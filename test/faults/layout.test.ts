@@ -73,7 +73,7 @@ describe.skipIf(!HAS_DATABASES)("a user's own table", () => {
     const tables = {
       plain: `${SIGNED} ENGINE = MergeTree ORDER BY id ${WINDOW}`,
       collapsing: `${SIGNED} ENGINE = CollapsingMergeTree(_sign) ORDER BY id ${WINDOW}`,
-      partitioned: `${SIGNED} ${COLLAPSING} PARTITION BY id % 2 ${WINDOW}`,
+      partitioned: `${SIGNED} ${COLLAPSING} PARTITION BY _sign ${WINDOW}`,
       coarse: `${versioned} ORDER BY intDiv(id, 10) ${WINDOW}`,
     };
     const project = await withTables(tables, {
@@ -81,10 +81,10 @@ describe.skipIf(!HAS_DATABASES)("a user's own table", () => {
       ...pipelines(['coarse'], { changelog: 'upsert' }),
     });
     expect(await refusalsOf(project)).toEqual({
-      ...saying(['plain'], /its engine is MergeTree\. Create it with ENGINE = VersionedCollapsingMergeTree/),
+      ...saying(['plain'], /its engine is MergeTree, and must be VersionedCollapsingMergeTree/),
       ...saying(['collapsing'], /its engine is CollapsingMergeTree\(_sign\)/),
-      ...saying(['partitioned'], /it is partitioned/),
-      ...saying(['coarse'], /not sorted by just the key/),
+      ...saying(['partitioned'], /its partition key reads _sign/),
+      ...saying(['coarse'], /its sorting key lacks id/),
     });
     for (const name of Object.keys(tables)) expect(await idsIn(project, name, name)).toEqual([]);
   });

@@ -1,0 +1,27 @@
+import { counted } from '../../runtime/words.js';
+import { ddlOf } from '../../store/tables.js';
+import { checkPipelines } from '../check/pipelines.js';
+import { errorsIn, linesOf } from '../check/report.js';
+import { choose, type Context } from '../context.js';
+import { EXIT, type Exit } from '../exit.js';
+import { print } from '../output.js';
+
+export async function check(context: Context, names: readonly string[], isDdl: boolean): Promise<Exit> {
+  const pipelines = choose(context.config, names);
+  if (isDdl) {
+    for (const { name, definition } of pipelines) {
+      const { engine, isUsers } = definition.into;
+      const own = isUsers ? '. The table is yours to make, and a run makes its marker and its view' : '';
+      await print([`-- ${name}, in ${engine}${own}`, ...ddlOf(definition).map((statement) => `${statement};`)]);
+    }
+    return EXIT.done;
+  }
+
+  let errors = 0;
+  for await (const section of checkPipelines(context, pipelines)) {
+    errors += errorsIn(section);
+    await print(linesOf(section));
+  }
+  if (errors > 0) context.log.error(`The check found ${counted(errors, 'error')}.`);
+  return errors > 0 ? EXIT.error : EXIT.done;
+}
