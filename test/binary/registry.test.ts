@@ -212,3 +212,24 @@ test('Avro in a file of lines is refused', () => {
     /Use a topic, or a kcat dump/,
   );
 });
+
+test.runIf(HAS_DATABASES)('a dead letter for a missing schema is replayed once the registry has it', async () => {
+  let late = MISSING;
+  const known: Reply = [200, entry(record('R', { id: 'long' }))];
+  const { url } = await standIn((path) => (path.endsWith('/1') ? known : late));
+  const project = await Project.onServers({ schema_registry: { url } });
+  const into = { engine: 'postgres', table: 'ids' };
+  project.configure({ p: { from: { kcat: 'in' }, format: 'avro', changelog: 'retract', columns: { id: 'INT' }, into } });
+  const values = [frame(1, '02'), frame(2, '04')];
+  project.append(
+    'in',
+    values.map((value, offset) => ({ partition: 0, offset, payload: value.toString() })),
+  );
+  const rows = () => project.query('postgres', 'SELECT id FROM ids ORDER BY id');
+  await project.call('run', '--once');
+  expect(await rows()).toEqual([{ id: 1 }]);
+  late = known;
+  await project.demand('dead-letters', 'p', '--replay');
+  expect(await rows()).toEqual([{ id: 1 }, { id: 2 }]);
+  expect(await project.audit('p')).toMatchObject({ verdict: 'match' });
+});
