@@ -1,8 +1,9 @@
 /** A stretch of the input, decoded for the fold. */
 import { createHash } from 'node:crypto';
-import type { Decode } from '../changelog/decode.js';
+import type { DeadLetter, Decode } from '../changelog/decode.js';
 import type { Messages } from '../changelog/messages.js';
 import { donorKeys, fillChanges, type Stretch } from '../changelog/unsent.js';
+import { Refusal } from '../runtime/faults.js';
 import type { Chunk } from '../source/source.js';
 import type { Rejected, RejectedPlaces } from '../store/ledger/dead-letters.js';
 import { lastRecords, noteLetters, sureRows } from '../store/ledger/fold-keys.js';
@@ -21,6 +22,14 @@ function letterOf(rejected: RejectedPlaces, { bytes, spans, partitions, offsets 
   const value = bytes.subarray(spans[i * 4 + 2], spans[i * 4 + 3]);
   const digest = createHash('md5').update(value).digest('hex');
   return letters.find((letter) => letter.digest === digest);
+}
+
+/** Leaving the record out would lay its row at the sink's door. */
+function unreadable({ partition, offset, reason }: DeadLetter): Refusal {
+  return new Refusal(
+    `The record at offset ${offset} of partition ${partition} was applied, and cannot be read any more. ${reason} ` +
+      'Put back what it was read with, such as its schema in the registry, and audit again.',
+  );
 }
 
 export class Step {
@@ -45,7 +54,9 @@ export class Step {
       if (letter?.replayedBy === null) continue;
       const { changes } = this.input;
       const first = changes.count;
-      const surprise = (letter ? decoderOf(letter.replayedBy) : decode)(messages, i, changes)?.surprise;
+      const remark = (letter ? decoderOf(letter.replayedBy) : decode)(messages, i, changes);
+      const surprise = remark?.surprise;
+      if (remark && !surprise) throw unreadable(remark);
       this.input.place(messages.partitions[i], messages.offsets[i], messages.timestamps[i], from + i, surprise === 'partial');
       if (surprise === 'partial') this.partials.push({ first, end: changes.count });
       // The connector gets past a truncate only by applying it.

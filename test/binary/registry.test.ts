@@ -233,3 +233,17 @@ test.runIf(HAS_DATABASES)('a dead letter for a missing schema is replayed once t
   expect(await rows()).toEqual([{ id: 1 }, { id: 2 }]);
   expect(await project.audit('p')).toMatchObject({ verdict: 'match' });
 });
+
+test.runIf(HAS_DATABASES)('an audit does not blame the sink for a record whose schema the registry has lost', async () => {
+  let reply: Reply = [200, entry(record('R', { id: 'long' }))];
+  const project = await Project.onServers({ schema_registry: { url: (await standIn(() => reply)).url } });
+  const into = { engine: 'postgres', table: 'ids' };
+  project.configure({ p: { from: { kcat: 'in' }, format: 'avro', changelog: 'retract', columns: { id: 'INT' }, into } });
+  project.append('in', [{ partition: 0, offset: 0, payload: frame(1, '02').toString() }]);
+  await project.demand('run', '--once');
+  reply = MISSING;
+  expect(await project.audit('p')).toMatchObject({
+    verdict: 'error',
+    reason: expect.stringContaining('cannot be read any more'),
+  });
+});

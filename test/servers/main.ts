@@ -1,10 +1,11 @@
 // npm run servers                  starts the servers, prints their addresses and waits for Ctrl-C
 // npm run servers -- COMMAND...    runs the command with those addresses in its environment
-// npm run servers -- --fetch       only fetches Kafka's jars
+// npm run servers -- --fetch       only fetches the jars of Kafka and of the schema registry
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { kafkaClassPath, startServers } from './index.js';
+import { registryHome } from './registry.js';
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
@@ -33,7 +34,7 @@ async function serve(command: string[]): Promise<number> {
 
 try {
   const command = process.argv.slice(2);
-  if (command[0] === '--fetch') await kafkaClassPath();
+  if (command[0] === '--fetch') await kafkaClassPath().then(registryHome);
   else process.exitCode = await serve(command);
 } catch (error) {
   console.error((error as Error).message);
