@@ -34,4 +34,4 @@ export interface Outline {
   readonly notes: readonly string[];
 }
 
-export type Draft = Outline & Required<Pick<Outline, 'key' | 'changelog'>>;
+export type Draft = Outline & Required<Pick<Outline, 'key' | 'changelog'>> & { readonly onTruncate?: Noted<'apply'> };

@@ -5,7 +5,7 @@ import { rowColumns, type Definition, type Limits, type Pipeline } from '../pipe
 import { NULL_CELL } from '../row.js';
 import { counted } from '../../runtime/words.js';
 import { fieldsOf, imageFields, parseJson, rowsOf, unwrap, type JsonType } from './json.js';
-import { recognise, streamsOf, type Recognised, type Recognition } from './recognise.js';
+import { hasBinaryKeys, recognise, streamsOf, type Recognised, type Recognition } from './recognise.js';
 import { EVIDENCE, isNearlyAll, isTombstone, tryDecoding, valueBytes, type Sampled, type Trial } from './sample.js';
 import { spellFormat } from './settings.js';
 
@@ -130,7 +130,7 @@ export function formatFault(records: readonly Sampled[], trial: Trial, pipeline:
   const isUnanimous = found !== undefined && isNearlyAll(found.records.length, found.telling);
   // Rows in JSON may come under keys in a serde of Kafka's.
   const streams = isRejected && (!found || found.format.type === 'json') ? streamsOf(valued) : undefined;
-  if (streams && (streams.windowed ?? /long|integer/.test(streams.key)) && definition.format.type === 'json') {
+  if (streams && hasBinaryKeys(streams) && definition.format.type === 'json') {
     return misreading({ format: streams, records: valued, telling: valued.length }, pipeline);
   }
   if (isUnanimous && isMisread(found, definition, isRejected)) {

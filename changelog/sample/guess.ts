@@ -13,6 +13,7 @@ import { tryDecoding, type Sample, type Trial } from './sample.js';
 export interface Grounds extends Omit<Setting, 'upsert'> {
   readonly sample: Sample;
   readonly isCompacted: boolean;
+  readonly partitions: number;
   readonly limits: Limits;
 }
 
@@ -33,15 +34,22 @@ function read({ format, columns }: Outline, { sample, limits }: Grounds): Trial 
   return tryDecoding(sample.records, definition, limits);
 }
 
-/** A guessed type that a value does not fit gives way to STRING, which loses nothing. */
+/** A guessed type that a value does not fit gives way to STRING, which loses nothing. That takes no array or object. */
 function fitted(outline: Outline, grounds: Grounds): Outline {
   const { letters } = read(outline, grounds);
-  const columns = outline.columns.map((column) => {
-    const letter = letters.find((it) => it.column === column.name && !it.reason.includes('placeholder'));
-    if (!letter || column.guess === undefined || column.type === 'STRING') return column;
-    return { name: column.name, type: 'STRING', guess: `not ${column.type}, because of ${letter.reason.replace(/\.$/, '')}` };
+  const notes = [...outline.notes];
+  const columns = outline.columns.flatMap((column) => {
+    const { name, type, guess } = column;
+    const own = letters.filter((it) => it.column === name && !it.reason.includes('placeholder'));
+    if (own.length === 0 || guess === undefined) return column;
+    if (!/^STRING|</.test(type))
+      return { name, type: 'STRING', guess: `not ${type}, because of ${own[0].reason.replace(/\.$/, '')}` };
+    if (own.length * 10 < grounds.sample.records.length || outline.key?.value.includes(name)) return column;
+    notes.push(`WARNING: no type holds the values of the field ${name}, so it is left out. ${own[0].reason}`);
+    return [];
   });
-  return columns.some((column, c) => column !== outline.columns[c]) ? fitted({ ...outline, columns }, grounds) : outline;
+  const isSettled = outline.columns.every((column, c) => column === columns[c]);
+  return isSettled ? outline : fitted({ ...outline, columns, notes }, grounds);
 }
 
 /** Finds out how retractions are marked, where the format leaves that open. */
@@ -77,7 +85,7 @@ export function complete(given: Outline, grounds: Grounds): Draft {
   // These have their own meaning, and cannot be read with no key.
   if (key && changelog && ['kafka-streams', 'change-csv'].includes(format.value.type)) return { ...given, key, changelog };
   const { isUpsert, ...outline } = marked(fitted(given, grounds), grounds);
-  const { changes, letters } = read(outline, grounds);
+  const { changes, letters, truncates } = read(outline, grounds);
   const lacking = letters.filter(({ reason }) => reason.includes('changelog: upsert'));
   const upsert =
     (grounds.isCompacted && known('upsert' as const, "The topic is compacted, so it keeps only a key's latest record.")) ||
@@ -85,5 +93,11 @@ export function complete(given: Outline, grounds: Grounds): Draft {
     (lacking.length > 0 && known('upsert' as const, 'Updates or deletes come without their old rows.')) ||
     (isUpsert ? guessed('upsert' as const, 'With such marks, an update comes with no retraction.') : undefined);
   const { notes = [], ...meaning } = meaningOf(outline, historyOf(changes, grounds.sample.isWhole), { ...grounds, upsert });
-  return { ...outline, ...meaning, notes: [...outline.notes, ...notes] };
+  const draft = { ...outline, ...meaning, notes: [...outline.notes, ...notes] };
+  if (truncates === 0) return draft;
+  if (grounds.partitions === 1)
+    return { ...draft, onTruncate: guessed('apply', 'The sample holds a truncate, which empties the table.') };
+  const stops =
+    'WARNING: the sample holds a truncate, which has no order against other partitions, so run stops there. See on_truncate.';
+  return { ...draft, notes: [...draft.notes, stops] };
 }

@@ -123,11 +123,17 @@ function formatOf(type: JsonType, table: string | undefined, count: number): Out
   );
 }
 
-export function jsonParts(records: readonly Sampled[], type: JsonType, isCompacted: boolean): Part[] {
+export interface Circumstances {
+  readonly isCompacted: boolean;
+  /** Whether the user asks for one table, so that even a lone one is kept by its name. */
+  readonly isTableWanted: boolean;
+}
+
+export function jsonParts(records: readonly Sampled[], type: JsonType, { isCompacted, isTableWanted }: Circumstances): Part[] {
   const tables = [...gather(records, type)].filter(([, { rows }]) => rows.length > 0);
   const isKeyNeeded = isCompacted || (type === 'json' && records.some(isTombstone));
   return tables.map(([name, gathered]) => {
-    const table = tables.length > 1 ? name : undefined;
+    const table = (tables.length > 1 || isTableWanted) && name !== '' ? name : undefined;
     const seen = columnsOf(gathered.rows);
     const [key, keyColumns] = keyOf(gathered, seen, isKeyNeeded);
     const columns = [...keyColumns, ...seen].map((column) => gathered.declared.get(column.name) ?? column);
@@ -137,6 +143,6 @@ export function jsonParts(records: readonly Sampled[], type: JsonType, isCompact
       ? ['With no schema in its messages, Debezium writes dates and times as numbers and decimals as base64. See read.as.']
       : [];
     const outline = { format: formatOf(type, table, gathered.records.length), columns, key, isCapture: name !== '', notes };
-    return { table, records: table === undefined ? records : gathered.records, outline };
+    return { table, records: tables.length > 1 ? gathered.records : records, outline };
   });
 }

@@ -107,7 +107,7 @@ export function findKey(history: History, names: readonly string[], candidates: 
   const retracted = new Set(changes.filter(({ weight }) => weight < 0).map(({ row }) => row)).size;
   const ranked = unique.slice(0, 64).flatMap((places) => {
     const { values, clashes } = careerOf(history, places);
-    const isSteady = retracted > 0 && (rows - values) * 4 >= retracted;
+    const isSteady = retracted >= HINTS && (rows - values) * 4 >= retracted;
     const isNamed = areIds(places) && (retractions > 0 || live.length >= 200 || isOwnId(names[places[0]]));
     // Disorder makes clashes too, but among a few rows any column may end up unique.
     const isSound = clashes === 0 || live.length >= EVIDENCE;

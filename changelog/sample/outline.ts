@@ -4,7 +4,7 @@ import type { AvroType } from '../avro/schema.js';
 import type { Serde } from '../format.js';
 import { sniffLine } from '../text/sniff.js';
 import { guessed, known, type DraftColumn, type Outline } from './draft.js';
-import { jsonParts, type Part } from './json-outline.js';
+import { jsonParts, type Circumstances, type Part } from './json-outline.js';
 import { parseJson } from './json.js';
 import { sniffAll, type Recognised } from './recognise.js';
 import { keyBytes, valueBytes, type Sampled } from './sample.js';
@@ -120,12 +120,12 @@ function avroOutline(records: readonly Sampled[]): Outline {
 export function partsOf(
   records: readonly Sampled[],
   found: Exclude<Recognised, { type: 'kcat' | 'document' }>,
-  isCompacted: boolean,
+  circumstances: Circumstances,
 ): Part[] {
   const { type } = found;
   if (type === 'avro') return [{ records, outline: avroOutline(records) }];
   if (found.type === 'kafka-streams') return [{ records, outline: streamsOutline(records, found) }];
   if (found.type === 'change-csv') return [{ records, outline: textOutline(records, found) }];
   if (type === 'flink-print' || type === 'action-csv') return [{ records, outline: textOutline(records, { type }) }];
-  return jsonParts(records, found.type as Parameters<typeof jsonParts>[1], isCompacted);
+  return jsonParts(records, found.type as Parameters<typeof jsonParts>[1], circumstances);
 }

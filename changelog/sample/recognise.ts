@@ -74,6 +74,11 @@ export function streamsOf(records: readonly Sampled[]): (Recognised & { type: 'k
   return { type: 'kafka-streams', key, value, ...(windowed && { windowed }) };
 }
 
+/** Keys that only kafka-streams can read, whatever the values are. */
+export function hasBinaryKeys(streams: ReturnType<typeof streamsOf>): boolean {
+  return streams?.windowed !== undefined || streams?.key === 'long' || streams?.key === 'integer';
+}
+
 function binaryFormat(records: readonly Sampled[]): Recognised | undefined {
   const values = records.flatMap((record) => valueBytes(record) ?? []);
   // A Long begins with a zero too.

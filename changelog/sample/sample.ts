@@ -51,21 +51,24 @@ export interface Trial {
   readonly changes: readonly Change[];
   readonly letters: readonly Remark[];
   readonly unknownFields: readonly string[];
+  readonly truncates: number;
 }
 
 export function tryDecoding(records: readonly Sampled[], definition: Definition, limits: Limits): Trial {
   const [changes, letters, unknownFields] = [[] as Change[], [] as Remark[], new Set<string>()];
   const decode = createDecoder(definition, limits, { onUnknownField: (name) => void unknownFields.add(name) });
   const into = new Changes();
+  let truncates = 0;
   for (const record of records) {
     into.count = 0;
     const remark = decode(record.messages, record.i, into);
     if (remark && !remark.surprise) letters.push(remark);
+    if (remark?.surprise === 'truncate') truncates++;
     if (isTombstone(record)) continue;
     const partition = record.messages.partitions[record.i];
     for (let c = 0; c < into.count; c++) {
       changes.push({ row: into.rowText(c), key: into.keyText(c), weight: into.weights[c], partition, isAlone: into.count === 1 });
     }
   }
-  return { changes, letters, unknownFields: [...unknownFields] };
+  return { changes, letters, truncates, unknownFields: [...unknownFields] };
 }

@@ -60,7 +60,7 @@ function numberType(texts: readonly string[]): Typing {
   return (
     wholeType(texts) ?? {
       type: roomy,
-      guess: `up to ${Math.max(whole, 0)} digits before the point and ${scale} after it were seen`,
+      guess: `the most digits seen are ${whole} before the point and ${scale} after it`,
     }
   );
 }
@@ -138,17 +138,13 @@ function innerType(values: readonly Value[], depth: number): string {
 export function typeOf(all: readonly Value[], depth = 0): Typing {
   const values = all.filter(({ kind }) => kind !== 'null');
   if (values.length === 0) return { type: 'STRING', guess: 'it was always null' };
-  if (values.every((value) => 'text' in value)) return scalarType(values);
-  if (depth < MAX_NESTING && values.every((value) => 'fields' in value)) return objectType(values, depth);
-  if (depth < MAX_NESTING && values.every((value) => 'items' in value)) {
-    return plain(
-      `ARRAY<${innerType(
-        values.flatMap(({ items }) => items),
-        depth,
-      )}>`,
-    );
-  }
-  return { type: 'STRING', guess: 'its values have no one shape, so they are kept as JSON' };
+  // The odd value of another shape is a bad record, and no reason to give the column up.
+  const [objects, arrays] = [values.filter((value) => 'fields' in value), values.filter((value) => 'items' in value)];
+  const scalars = values.filter((value) => 'text' in value);
+  if (depth >= MAX_NESTING || scalars.length >= Math.max(objects.length, arrays.length)) return scalarType(scalars);
+  if (objects.length >= arrays.length) return objectType(objects, depth);
+  const items = arrays.flatMap((array) => array.items);
+  return plain(`ARRAY<${innerType(items, depth)}>`);
 }
 
 export const columnsOf = (rows: readonly Value[]): DraftColumn[] =>

@@ -47,7 +47,7 @@ function judgePolarity({ records, isWhole }: Sample, trial: Trial, pipeline: Jud
   const flip = flipOf(pipeline.definition.format, pipeline.whereIs);
   if (!flip) return undefined;
   const signs = tally(trial.changes, pipeline.definition.changelog);
-  const polarity = polarityOf(signs);
+  const polarity = polarityOf(signs, isWhole);
   if (polarity === 'fine') return undefined;
   const [what, fix] = flip;
   const orphans = `${grouped(signs.orphans)} of the first ${counted(records.length, 'record')} retract a row that was never added`;

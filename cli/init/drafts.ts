@@ -5,10 +5,11 @@ import { DOCUMENT_FIX } from '../../changelog/sample/format-fault.js';
 import { complete } from '../../changelog/sample/guess.js';
 import type { Part } from '../../changelog/sample/json-outline.js';
 import { partsOf } from '../../changelog/sample/outline.js';
-import { streamsOf, type Recognised } from '../../changelog/sample/recognise.js';
+import { hasBinaryKeys, streamsOf, type Recognised } from '../../changelog/sample/recognise.js';
 import { beginsLate, type Sample } from '../../changelog/sample/sample.js';
 import { Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
+import { judgeFieldName } from '../config/names.js';
 import { listed } from '../config/problems.js';
 import type { Ddl } from './ddl.js';
 
@@ -17,6 +18,7 @@ export interface Look {
   readonly sample: Sample;
   readonly found: Recognised | undefined;
   readonly isCompacted: boolean;
+  readonly partitions: number;
   /** Whether the topic's beginning has expired. */
   readonly isLate: boolean;
 }
@@ -55,27 +57,31 @@ function merged(seen: Outline, { outline }: Ddl): Outline {
   };
 }
 
+function nameable(outline: Outline): Outline {
+  const columns = outline.columns.filter(({ name }) => !judgeFieldName(name));
+  const note = 'WARNING: a field whose name is empty, or has a NUL or half a character, is left out.';
+  return columns.length === outline.columns.length ? outline : { ...outline, columns, notes: [...outline.notes, note] };
+}
+
 function chosen(parts: readonly Part[], wanted: string | undefined): readonly Part[] {
-  if (wanted === undefined || parts.length === 1) return parts;
-  const own = parts.filter(({ table = '' }) => table === wanted || bareName(table) === wanted);
+  const own = parts.filter(({ table }) => wanted === undefined || table === wanted || bareName(table ?? '') === wanted);
   if (own.length > 0) return own;
+  const tables = parts.flatMap(({ table }) => table ?? []);
   throw new Refusal(
-    `The sample has no table ${wanted}. It has ${listed(
-      parts.map(({ table }) => table ?? ''),
-      'and',
-    )}.`,
+    `The sample has no table ${wanted}. ${tables.length > 0 ? `It has ${listed(tables, 'and')}` : 'Leave --table out'}.`,
   );
 }
 
 export function draftsOf(look: Look, ddl: Ddl | undefined, table: string | undefined, limits: Limits): TableDraft[] {
-  const { from, sample, isCompacted } = look;
+  const { from, sample, isCompacted, partitions } = look;
   const { records } = sample;
   // Any keyed bytes are a KTable in some serde, so that is the last resort.
   const streams = streamsOf(records);
-  const isSerde = streams && look.found?.type === 'json' && (streams.windowed ?? /long|integer/.test(streams.key));
+  const isSerde = look.found?.type === 'json' && hasBinaryKeys(streams);
   const found = isSerde ? streams : (look.found ?? streams);
   if (found?.type === 'document') throw new Refusal(`The input is a JSON document, not one message a line. ${DOCUMENT_FIX}.`);
-  const parts = found && found.type !== 'kcat' ? partsOf(records, found, isCompacted) : [];
+  const parts =
+    found && found.type !== 'kcat' ? partsOf(records, found, { isCompacted, isTableWanted: !ddl && table !== undefined }) : [];
   if (parts.every(({ outline }) => outline.columns.length === 0)) {
     const reason = records.map(({ messages, i }) => messages.unreadable?.get(i)).find(Boolean);
     throw new Refusal(
@@ -86,8 +92,15 @@ export function draftsOf(look: Look, ddl: Ddl | undefined, table: string | undef
     );
   }
   const isLate = look.isLate || (from.kind === 'kcat' && beginsLate(records));
-  return chosen(parts, ddl?.table.name ?? table).map(({ table, records, outline }) => {
-    const grounds = { sample: { ...sample, records }, isCompacted, isLate, limits, mayHaveKeys: from.kind !== 'file' };
-    return { table, draft: complete(ddl ? merged(outline, ddl) : outline, grounds) };
+  return chosen(parts, !ddl ? table : parts.length > 1 ? ddl.table.name : undefined).map(({ table, records, outline }) => {
+    const grounds = {
+      sample: { ...sample, records },
+      isCompacted,
+      partitions,
+      isLate,
+      limits,
+      mayHaveKeys: from.kind !== 'file',
+    };
+    return { table, draft: complete(ddl ? merged(outline, ddl) : nameable(outline), grounds) };
   });
 }

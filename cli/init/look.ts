@@ -21,7 +21,10 @@ async function read(context: Context, pipeline: Pipeline, size: number): Promise
   const survey = await source.survey(new Map());
   const origins = new Map([...survey.partitions].map(([partition, { start }]) => [partition, start]));
   const sample = await takeSample(source, origins, survey, size, new AbortController().signal);
-  return { sample, isCompacted: survey.compaction !== undefined, isLate: [...origins.values()].some(({ offset }) => offset > 0) };
+  // A dump is one file, however many partitions it holds.
+  const partitions = Math.max(origins.size, new Set(sample.records.map(({ messages, i }) => messages.partitions[i])).size);
+  const isLate = [...origins.values()].some(({ offset }) => offset > 0);
+  return { sample, partitions, isLate, isCompacted: survey.compaction !== undefined };
 }
 
 /** `probe` is any pipeline of `config` that reads `from` as json. */

@@ -1,5 +1,5 @@
 /** A draft as the lines of a pipeline's settings. */
-import type { Engine, Input } from '../../changelog/pipeline.js';
+import { INTERNAL_COLUMNS, type Engine, type Input } from '../../changelog/pipeline.js';
 import type { Draft, Noted } from '../../changelog/sample/draft.js';
 import { spellFormat, yamlList, yamlName, yamlText } from '../../changelog/sample/settings.js';
 import { judgeColumnName } from '../config/names.js';
@@ -23,19 +23,17 @@ function setting<T>(name: string, { value, why, isGuess }: Noted<T>, spell: (val
 
 const spellType = (type: string): string => (/^[\w (),<>`]+$/.test(type) ? type : yamlText(type));
 
-/** A field whose name no column may have gets another, on whichever engine. */
-function columnNames({ columns }: Draft): Map<string, string> {
+/** Other names in the table for the fields whose own no column may have, on whichever engine. */
+function renames({ columns }: Draft): string[] {
   const taken = new Set(columns.map(({ name }) => name));
-  const isPart = (name: string): boolean => taken.has(/^(.*)\.(?:null|size)$/s.exec(name)?.[1] ?? '\0');
-  return new Map(
-    columns.map(({ name }) => {
-      if (!judgeColumnName(name, 'postgres') && !isPart(name)) return [name, name];
-      let other = `field_${name.replace(/\W/g, '_').replace(/^_+/, '').slice(0, 40)}`;
-      while (taken.has(other)) other += '_';
-      taken.add(other);
-      return [name, other];
-    }),
-  );
+  return columns.flatMap(({ name }) => {
+    const isPart = taken.has(/^(.*)\.(?:null|size)$/s.exec(name)?.[1] ?? '');
+    if (!isPart && !INTERNAL_COLUMNS.includes(name) && !judgeColumnName(name, 'postgres')) return [];
+    let other = `field_${name.replace(/\W/g, '_').replace(/^_+/, '').slice(0, 40)}`;
+    while (taken.has(other)) other += '_';
+    taken.add(other);
+    return `${yamlName(name)}: ${other}`;
+  });
 }
 
 export function spellInput(from: Input): string {
@@ -43,27 +41,24 @@ export function spellInput(from: Input): string {
 }
 
 export function renderPipeline(name: string, from: Input, draft: Draft, engine: Engine): string[] {
-  const names = columnNames(draft);
-  const nameOf = (field: string): string => names.get(field) ?? field;
   const columns = draft.columns.map(({ name, type, guess }) => {
     const mark = guess === undefined ? '' : ` # ${GUESS}${guess && `: ${oneLine(guess)}`}`;
-    return `${yamlName(nameOf(name))}: ${spellType(type)}${mark}`;
+    return `${yamlName(name)}: ${spellType(type)}${mark}`;
   });
-  const readings = draft.columns.flatMap(({ name, as }) => {
-    const parts = [...(as ? [`as: ${as}`] : []), ...(nameOf(name) === name ? [] : [`path: ${yamlList([name])}`])];
-    return parts.length > 0 ? [`${yamlName(nameOf(name))}: { ${parts.join(', ')} }`] : [];
-  });
+  const readings = draft.columns.flatMap(({ name, as }) => (as ? `${yamlName(name)}: { as: ${as} }` : []));
+  const renamed = renames(draft).join(', ');
   const lines = [
     ...draft.notes.flatMap(comment),
     ...('start' in from ? comment(`${GUESS}: The topic's beginning has expired. start accepts that its rows are missing.`) : []),
     `from: ${spellInput(from)}`,
     ...setting('format', draft.format, spellFormat),
     ...setting('changelog', draft.changelog, String),
-    ...setting('key', draft.key, (key) => yamlList(key.map(nameOf))),
+    ...setting('key', draft.key, yamlList),
     'columns:',
     ...indented(columns),
     ...(readings.length > 0 ? ['read:', ...indented(readings)] : []),
-    `into: { engine: ${engine}, table: ${yamlText(name.replace(/\W/g, '_'))} }`,
+    `into: { engine: ${engine}, table: ${yamlText(name.replace(/\W/g, '_'))}${renamed && `, rename: { ${renamed} }`} }`,
+    ...(draft.onTruncate ? setting('on_truncate', draft.onTruncate, String) : []),
   ];
   return [`${yamlName(name)}:`, ...indented(lines)];
 }
