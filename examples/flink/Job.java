@@ -13,6 +13,7 @@ public class Job {
     Configuration settings = new Configuration();
     settings.setString("parallelism.default", "2");
     settings.setString("jobmanager.bind-host", "localhost");
+    settings.setString("rest.bind-address", "localhost");
     // The sink commits at each checkpoint, so this is also how far the tables trail the job.
     settings.setString("execution.checkpointing.interval", "5s");
     settings.setString("execution.checkpointing.dir", state.toUri().toString());

@@ -31,4 +31,5 @@ test('Debezium with its default converters keeps both tables equal to a Postgres
   );
   await connect.stop();
   await example.expectMatch({ products: 54 });
+  await example.expectInitToServe('public.products', 'products');
 });

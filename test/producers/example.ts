@@ -3,9 +3,9 @@ import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
-import { parse } from 'yaml';
+import { parse, parseDocument } from 'yaml';
 import { openTopics, uniqueName } from '../kafka/topics.js';
-import { jsonLines, KAFKA, Project, start, type Engine, type Row, type Running } from '../product/project.js';
+import { ENGINES, jsonLines, KAFKA, Project, start, type Row, type Running } from '../product/project.js';
 import { queryPostgres } from '../servers/index.js';
 import { runProgram } from '../servers/programs.js';
 import { launch } from '../servers/server.js';
@@ -15,7 +15,7 @@ const QUICK_JVM = ['-Xmx768m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-
 const PATIENCE_MS = 240_000;
 
 interface Pipeline {
-  into: { engine: Engine; table: string };
+  into: { table: string };
   audit: { source: { query: string } };
 }
 
@@ -54,6 +54,14 @@ export async function buildExample(name: string, shop: string, variables: Record
     }
   }
 
+  async function demand(...args: string[]): Promise<string> {
+    const { status, stdout, log } = await start(args, folder, env).ended;
+    expect(status, `trueup ${args.join(' ')}\n${log}\n${stdout}`).toBe(0);
+    return stdout;
+  }
+
+  const queryOf = (table: string) => Object.values(pipelines).find(({ into }) => into.table === table)!.audit.source.query;
+
   return {
     prefix,
     topics,
@@ -86,16 +94,15 @@ export async function buildExample(name: string, shop: string, variables: Record
     async arrival(table: string, columns: string[]): Promise<void> {
       const sums = ['count(*) AS n', ...columns.map((column) => `sum(${column}) AS sum_${column}`)].join();
       const numbers = (rows: Row[]) => rows.flatMap(Object.values).map(Number).join();
-      for (const { into, audit } of Object.values(pipelines).filter(({ into }) => into.table === table)) {
-        const expected = numbers(await queryPostgres(shop, `SELECT ${sums} FROM (${audit.source.query}) AS source`));
-        const actual = () => project.query(into.engine, `SELECT ${sums} FROM ${table}_live`).then(numbers, () => 'no table');
-        await until(`${table} in ${into.engine} sums to ${expected}`, async () => (await actual()) === expected);
+      const expected = numbers(await queryPostgres(shop, `SELECT ${sums} FROM (${queryOf(table)}) AS source`));
+      for (const engine of ENGINES) {
+        const actual = () => project.query(engine, `SELECT ${sums} FROM ${table}_live`).then(numbers, () => 'no table');
+        await until(`${table} in ${engine} sums to ${expected}`, async () => (await actual()) === expected);
       }
     },
 
     /** Audits every pipeline beside the worker, which then stops. `rows` is by table. */
     async expectMatch(rows: Record<string, number>): Promise<void> {
-      const { status, stdout, log } = await start(['audit', '--json'], folder, env).ended;
       const matches = Object.entries(pipelines).map(([pipeline, { into }]) => ({
         pipeline,
         verdict: 'match',
@@ -103,10 +110,22 @@ export async function buildExample(name: string, shop: string, variables: Record
         source_rows: rows[into.table],
         dead_letters: 0,
       }));
-      expect(jsonLines(stdout), log).toMatchObject(matches);
-      expect(status).toBe(0);
+      expect(jsonLines(await demand('audit', '--json'))).toMatchObject(matches);
       worker?.child.kill('SIGTERM');
       expect(await worker?.ended).toMatchObject({ status: 0 });
+    },
+
+    /** What `init` writes for the topic runs as it is, and gives the rows of `table`'s source. `columns` names them as `init` does. */
+    async expectInitToServe(topic: string, table: string, columns = '*'): Promise<void> {
+      const [pipeline, file] = [`guessed_${table}`, `guessed-${table}.yaml`];
+      project.write(file, 'postgres: ${DATABASE_URL}\n');
+      await demand('init', pipeline, '--topic', `${prefix}.${topic}`, '--brokers', KAFKA, '--config', file);
+      const written = parseDocument(readFileSync(join(folder, file), 'utf8'));
+      const source = { postgres: shop, query: `SELECT ${columns} FROM (${queryOf(table)}) AS source` };
+      written.setIn(['pipelines', pipeline, 'audit'], { source });
+      project.write(file, String(written));
+      await demand('run', '--once', '--config', file);
+      expect(jsonLines(await demand('audit', '--json', '--config', file))).toMatchObject([{ verdict: 'match', dead_letters: 0 }]);
     },
   };
 }

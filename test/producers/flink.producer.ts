@@ -36,4 +36,5 @@ test('a Flink job that is killed inside a transaction and restored leaves both t
   expect((await transactions()).aborted).toBeGreaterThan(0);
   await job.stop();
   await example.expectMatch({ order_totals: ROWS });
+  await example.expectInitToServe('order-totals', 'order_totals');
 });

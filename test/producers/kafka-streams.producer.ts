@@ -19,4 +19,6 @@ test("a Kafka Streams sum and a windowed count, in Kafka's own serdes, leave the
   }
   await application.stop();
   await example.expectMatch(ROWS);
+  await example.expectInitToServe('balances', 'balances', 'customer AS key, cents AS value');
+  await example.expectInitToServe('hourly', 'hourly', 'category AS key, starts AS window_start, cnt AS value');
 });
