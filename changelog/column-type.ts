@@ -135,16 +135,20 @@ export function clickHouseWideningObstacle(from: ColumnType, to: ColumnType): st
   return 'and ClickHouse cannot change what is inside a Variant, which holds a nested value that may be NULL';
 }
 
-function fieldNames(type: ColumnType): string[] {
-  if (!isNested(type)) return [];
-  return [...(type.kind === 'row' ? type.fields.map(({ name }) => name) : []), ...partTypes(type).flatMap(fieldNames)];
+/** ClickHouse stores the parts of a field `a` as `a.b` or `a.null`, and mixes them up with a field of that name, with no error. */
+function reservedField(type: ColumnType): string | undefined {
+  if (!isNested(type)) return undefined;
+  const names = type.kind === 'row' ? type.fields.map(({ name }) => name) : [];
+  const own = names.find((name) => name === 'null' || names.some((other) => name.startsWith(`${other}.`)));
+  return own ?? partTypes(type).map(reservedField).find(Boolean);
 }
 
-/** Why the table can have no such column, with the fix. It follows the column's name. */
+/** Why the table can have no such column, with the fix. It follows the column's name. `name` is that in the table. */
 export function typeObstacle(
   type: ColumnType,
   isKey: boolean,
   { engine, mode }: Pick<Target, 'engine' | 'mode'>,
+  name = '',
 ): string | undefined {
   const flatten = 'make its parts columns of their own, in the job or with read.path';
   if (engine === 'postgres') {
@@ -152,7 +156,11 @@ export function typeObstacle(
     if (!isKey || !isNested(type) || mode !== 'upsert') return undefined;
     return `is nested, so it cannot be in the key of a Postgres upsert table. Set into.mode: sign, or ${flatten}`;
   }
-  if (fieldNames(type).includes('null')) return 'has a field named null, which ClickHouse reserves. Rename it in the job';
+  const field = reservedField(type);
+  if (field) return `has a field named ${field}, a name that ClickHouse needs for itself. Rename the field in the job`;
+  if (name.includes('.') && !type.nullable && (type.kind === 'array' || type.kind === 'map')) {
+    return 'has a dot in its name, so ClickHouse would take it for a part of a Nested, whose arrays all have one length. Give it another name with into.rename';
+  }
   if (!isKey || nullableListsIn(type) === 0) return undefined;
   return `is in the key, and ClickHouse cannot sort by an ARRAY, MAP or ROW that may be NULL. Declare each of those in it NOT NULL, or ${flatten}`;
 }

@@ -20,14 +20,7 @@ export function writeBase64(
   const cell = bytes.toString('base64');
   // Node's decoder skips whatever it does not understand, so only the way back tells that it understood everything.
   const isExact = text === cell || [cell, cell.replace(/==?$/, '')].includes(text.replaceAll('-', '+').replaceAll('_', '/'));
-  if (kind < PLAIN || !isExact) {
-    throw badValue(
-      from.u8,
-      start,
-      end,
-      "is not base64. If the producer spells bytes another way, set the column's read.as to hex or latin-1",
-    );
-  }
+  if (kind < PLAIN || !isExact) throw badValue(from.u8, start, end, 'is not base64');
   if (bytes.length > (type.length ?? Infinity)) {
     throw badValue(from.u8, start, end, `has ${bytes.length} bytes, too many for ${typeName(type)}. Declare the column BYTES`);
   }

@@ -51,6 +51,8 @@ export const BLOCK_SETTINGS: Settings = {
   deduplicate_blocks_in_dependent_materialized_views: 1,
   materialized_views_ignore_errors: 0,
   insert_null_as_default: 0,
+  // A partition key is worked out in the server's zone.
+  session_timezone: '',
   // A block is sent a bounded number of partitions at a time.
   max_partitions_per_insert_block: 0,
   replace_running_query: 0,

@@ -27,6 +27,9 @@ const FAMILIES: Record<string, Family | undefined> = {
   'timestamp with time zone': 'instant',
 };
 
+/** A producer reads these as Postgres prints them. A cast to text would drop the padding of one, and add a mask to the other. */
+const PRINTED = ['character', 'inet'];
+
 function resultColumn(name: string, type: string): ResultColumn {
   if (!type.endsWith('[]')) return { name, type, family: FAMILIES[type] ?? 'other' };
   return { name, type, family: 'array', parts: [resultColumn('', type.slice(0, -2))] };
@@ -36,6 +39,9 @@ function sourceCell(column: ColumnType, found: ResultColumn, isKey: boolean): st
   const scalar =
     (held: ResultColumn): ScalarSql =>
     (type, value) => {
+      if (type.kind === 'string' && PRINTED.includes(held.type)) {
+        return scalarCell(type, `(CASE WHEN ${value} IS NOT NULL THEN format('%s', ${value}) END)`, isKey);
+      }
       const cast = type.kind === 'decimal' ? '::numeric' : type.kind === 'float' ? `::${declaredType(type)}` : '';
       return scalarCell(renderedType(type, held), value + cast, isKey);
     };

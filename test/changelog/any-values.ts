@@ -41,7 +41,7 @@ const orNull = <T extends Scalar | Nested>(type: fc.Arbitrary<T>) =>
 
 export const anyScalarType: fc.Arbitrary<ScalarType> = orNull(scalar);
 
-const fieldName = oneOf('a', 'A', 'id', 'Select', 'NULL', '1', 'two words', 'é`"\'\\,>', '__proto__');
+const fieldName = oneOf('a', 'A', 'id', 'Select', 'NULL', '1', 'two. words', 'é`"\'\\,>', '__proto__');
 
 /** Nested at most `depth` deep. */
 export function anyNestedType(depth: number): fc.Arbitrary<ColumnType> {

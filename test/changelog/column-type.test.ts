@@ -94,8 +94,16 @@ describe('a type', () => {
     ['ARRAY<INT> NOT NULL', true, 'clickhouse', 'upsert', undefined],
     ['ROW<a ARRAY<INT>> NOT NULL', true, 'clickhouse', 'sign', 'cannot sort by'],
     ['ARRAY<ROW<`null` INT>>', false, 'clickhouse', 'sign', 'has a field named null'],
+    ['MAP<INT, ROW<a INT, `a.null` INT>>', false, 'clickhouse', 'sign', 'has a field named a.null'],
+    ['ROW<`a.b` INT, `a.c` INT>', false, 'clickhouse', 'sign', undefined],
   ] as const)('%s, as a key: %s, in a %s %s table meets the obstacle: %s', (type, isKey, engine, mode, obstacle) => {
     expect(typeObstacle(parseType(type), isKey, { engine, mode })).toEqual(obstacle && expect.stringContaining(obstacle));
+  });
+
+  test('that ClickHouse would take for a part of a Nested needs a name with no dot', () => {
+    const obstacle = (type: string) => typeObstacle(parseType(type), false, { engine: 'clickhouse', mode: 'sign' }, 'a.b');
+    expect(obstacle('ARRAY<INT> NOT NULL')).toContain('into.rename');
+    expect(obstacle('ARRAY<INT>')).toBeUndefined();
   });
 
   test('is read back from its own spelling', () => {

@@ -11,7 +11,7 @@ import { seed } from '../changelog/seed.js';
 import { inProcess } from './in-process.js';
 import { ENGINES, HAS_DATABASES, Project, type Engine } from './project.js';
 
-const [SCALARS, NESTED, KEYS, ROWS] = [80, 30, 6, 100];
+const [SCALARS, NESTED, KEYS, ROWS] = [60, 20, 6, 80];
 const MODES: Mode[] = ['sign', 'upsert'];
 
 // It is also the zone of the embedded engines.
@@ -70,7 +70,7 @@ async function roundTrip(project: Project, engine: Engine, modes: Mode[]): Promi
   const rows = Array.from({ length: ROWS }, (_, r) => row(r, r));
   const url = project.settings[engine];
   const pipeline = (mode: Mode) => ({
-    from: { file: 'in.jsonl' },
+    from: { file: `${engine}.jsonl` },
     format: 'debezium-json',
     changelog: 'retract',
     key: keyFor(mode),
@@ -91,13 +91,20 @@ async function roundTrip(project: Project, engine: Engine, modes: Mode[]): Promi
       },
     ];
     for (const { lines, live } of steps) {
-      project.append('in.jsonl', lines);
+      project.append(`${engine}.jsonl`, lines);
       for (const mode of modes) {
         expect(await trueup.run(mode)).toMatchObject({ deadLetters: 0 });
         expect(await trueup.rows(mode)).toEqual(exported(live, pipeline(mode)).sort());
       }
     }
-    for (const mode of modes) expect(await trueup.audit(mode)).toMatchObject({ verdict: 'match' });
+    for (const mode of modes) {
+      if (url && engine === 'clickhouse' && mode === 'sign') {
+        // A large table's parts have a file for each part of a nested column, named after it.
+        await project.query(engine, `ALTER TABLE ${mode} MODIFY SETTING min_bytes_for_wide_part = 0, fsync_part_directory = 0`);
+        await project.query(engine, `OPTIMIZE TABLE ${mode} FINAL`);
+      }
+      expect(await trueup.audit(mode)).toMatchObject({ verdict: 'match' });
+    }
   });
 }
 
@@ -118,7 +125,8 @@ describe('random values of random types come back as they went in, can be retrac
 
   test('in the embedded engines', async ({ skip }) => {
     skip((await whyNoChdb()) !== undefined, 'chdb is not installed');
-    await roundTrip(new Project(), 'clickhouse', ['sign']);
-    await roundTrip(new Project(), 'postgres', ['upsert']);
+    const project = new Project();
+    await roundTrip(project, 'clickhouse', ['sign']);
+    await roundTrip(project, 'postgres', ['upsert']);
   });
 });

@@ -174,3 +174,15 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('in %s', (engine) => {
     expect(rows.map(({ xs }) => JSON.stringify(xs)).sort()).toEqual(['[]', '[null]', 'null', 'null']);
   });
 });
+
+test.skipIf(!HAS_DATABASES)('a Postgres source gives text as its producers read it, with its padding', async () => {
+  const project = await Project.onServers();
+  const query = `SELECT 1 AS id, 'ab'::char(4) AS c, '{a,NULL}'::char(2)[] AS cs, '10.1.2.3'::inet AS ip, NULL::inet AS none`;
+  const columns = { id: 'INT', c: 'CHAR(4)', cs: 'ARRAY<STRING>', ip: 'STRING', none: 'STRING' };
+  configure(project, 'postgres', { columns, audit: { source: { postgres: project.settings.postgres, query } } });
+  project.append('in.jsonl', [add({ id: 1, c: 'ab  ', cs: ['a ', null], ip: '10.1.2.3' })]);
+  await inProcess(project, async (trueup) => {
+    await trueup.run('p');
+    expect(await trueup.audit('p')).toMatchObject({ verdict: 'match', sourceRows: 1 });
+  });
+});
