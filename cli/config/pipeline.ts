@@ -50,7 +50,12 @@ export function pipelineOf(name: string, settings: Settings, folder: string, rep
   const retention = retentionOf(settings, report);
   const into = targetOf(settings, report);
   for (const [column, type] of settings.columns) {
-    const obstacle = typeObstacle(type, settings.key.includes(column), into);
+    const obstacle = typeObstacle(
+      type,
+      settings.key.includes(column),
+      into,
+      into.rename?.find(([from]) => from === column)?.[1] ?? column,
+    );
     if (obstacle) report(['columns', column], obstacle);
   }
   return {
