@@ -76,7 +76,7 @@ function judgeRetract({ changes, letters }: Trial, { definition, whereIs }: Judg
       `${counted(surplus, 'row')} are added to a key that has one, with no retraction`);
   if (!sign) return {};
   const fix = `If the latest record for a key should win, set changelog: upsert (${whereIs('changelog')}), and reset the pipeline`;
-  return { warning: `This looks like an upsert stream: ${sign}. Under retract, old rows stay. ${fix}.`, wanted: SECOND_LOOK };
+  return { warning: `This looks like an upsert stream: ${sign}. Under retract, old rows stay. ${fix}.`, wanted: LAST_LOOK };
 }
 
 function judgeUpsert(records: readonly Sampled[], { definition, whereIs }: Judged, limits: Limits): Verdict {
