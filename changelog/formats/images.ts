@@ -19,6 +19,9 @@ export const NO_IMAGE = -1;
 /** A key's cells as far as they could be read: null stands for one that could not. */
 export type KeyPattern = (string | null)[];
 
+const inTheWay = ({ u8 }: Bytes, start: number, end: number): BadRecord =>
+  new BadRecord(`has ${excerpt(u8, start, end)} where its read.path needs an object`);
+
 /** Turns an image, which is one slot of `tokens` for each column starting at slot `image`, into a canonical row. */
 export class ImageWriter {
   private readonly writers: ColumnWriter[];
@@ -44,7 +47,8 @@ export class ImageWriter {
     const room = size + width * MAX_CELL_GROWTH;
     into.reserve(room);
     const { view: source } = from;
-    let { view: target } = into.bytes;
+    const to = into.bytes;
+    const { view: target } = to;
     let isPartial = false;
     const start = into.byteLength;
     let at = start;
@@ -60,20 +64,18 @@ export class ImageWriter {
         if (kind === VERBATIM) {
           at = copyAscii(source, starts[slot], ends[slot], target, at);
         } else if (kind > VERBATIM) {
-          if (kind === UNREACHABLE)
-            throw new BadRecord(`has ${excerpt(from.u8, starts[slot], ends[slot])} where its read.path needs an object`);
+          if (kind === UNREACHABLE) throw inTheWay(from, starts[slot], ends[slot]);
           const cell = at;
-          at = copyBytes(from, starts[slot], ends[slot], into.bytes, at);
+          at = copyBytes(from, starts[slot], ends[slot], to, at);
           if (kind === VERBATIM_TIME) target.setUint8(cell + DATE_LENGTH, SPACE);
         } else if (kind > NULL) {
           if (!isPlaceholder(this.tokens, from, slot)) {
             at = this.writeCell(this.writerOf(c, slot), from, slot, into, at, room);
-            target = into.bytes.view;
-          } else if (old !== NO_IMAGE && c >= keyWidth && isRealValue(this.tokens, from, old + c)) {
-            // This column is written again, with its tab.
+            // Starting again is rare, and keeps this loop's buffer and counter simple enough to be fast.
+            if (into.bytes !== to) return this.write(from, size, image, old, width, weight, into);
+          } else if (old !== NO_IMAGE && c >= keyWidth && isRealValue(this.tokens, from, old + c, this.isUpsert)) {
             this.tokens.copy(old + c, slot);
-            if (c-- > 0) at--;
-            continue;
+            return this.write(from, size, image, old, width, weight, into);
           } else {
             at = this.writeUnsent(c, into, at);
             isPartial = true;
@@ -90,7 +92,7 @@ export class ImageWriter {
         if (kept === keyWidth) keyEnd = at;
       }
     } catch (error) {
-      if (error instanceof BadRecord) error.column = this.columns[c].name;
+      if (error instanceof BadRecord) error.column ??= this.columns[c].name;
       throw error;
     }
     if (keyEnd - start > this.limits.keyBytes) {
@@ -123,7 +125,7 @@ export class ImageWriter {
         into.bytes = into.bytes.withRoom(at, Buffer.byteLength(text) + room);
         return at + into.bytes.u8.write(text, at);
       }
-      into.bytes = into.bytes.withRoom(at, room);
+      if (at + room > into.bytes.u8.length) into.bytes = into.bytes.withRoom(at, room);
       const write = kind === ESCAPED || kind === OBJECT || kind === ARRAY ? cell.writeAny : cell.writePlain;
       return write(kind, from, start, end, into.bytes, at);
     } catch (error) {

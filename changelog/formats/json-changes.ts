@@ -103,7 +103,7 @@ export class JsonChanges {
     this.size = size;
     this.isPartial = false;
     do this.writeChanges(bytes, action, into);
-    while (message.nextRow(bytes));
+    while (this.hasSeveralRows && message.nextRow(bytes));
     if (this.isPartial) return 'partial';
   }
 

@@ -48,7 +48,7 @@ export class JsonMessage {
     this.hasForks = this.slots.newRow.forks.length > 0;
     this.readOp = op && opReader(op);
     this.scanner = new Scanner(this.tokens, this.slots.unknown);
-    this.skeletons = new Skeletons(this.scanner, this.tokens, ROOT, this.slots.shape, this.slots.verbatims);
+    this.skeletons = new Skeletons(this.scanner, this.tokens, ROOT, this.slots.shape, this.slots.verbatims, op && OP);
   }
 
   hasImage(image: number): boolean {
@@ -127,7 +127,12 @@ export class JsonMessage {
 
   action(bytes: Bytes): Action {
     const { opField, readOp } = this;
-    if (opField === undefined) return 'add';
+    const { kinds, starts, ends } = this.tokens;
+    if (readOp !== undefined && kinds[OP] > NULL) return readOp(kinds[OP], bytes, starts[OP], ends[OP]);
+    return opField === undefined ? 'add' : this.otherAction(bytes, opField);
+  }
+
+  private otherAction(bytes: Bytes, opField: string): Action {
     const kind = this.tokens.kinds[OP];
     const start = this.tokens.starts[OP];
     const end = this.tokens.ends[OP];
@@ -136,7 +141,6 @@ export class JsonMessage {
       if (action) return action;
       throw new BadRecord(`has no ${JSON.stringify(opField)} to say whether it adds or retracts`);
     }
-    if (readOp) return readOp(kind, bytes, start, end);
     const { flag } = this.envelope;
     if (!flag) {
       const weight = readWeight(opField, kind, bytes, start, end);

@@ -20,6 +20,8 @@ const LONGEST_CONTAINER = 1000;
 /** How the first item or name of one begins. */
 const CONTAINER_START = /^.\s*(?:"__d|"X19|"b68|95)/;
 const START_LENGTH = 40;
+/** Postgres moves no value out of line that is about as short as the pointer to it. */
+const LONGEST_KEPT_IN_LINE = 20;
 
 /** For a string with no escape. */
 export function mayBePlaceholder(length: number): boolean {
@@ -42,9 +44,8 @@ export function isPlaceholder({ kinds, starts, ends }: Tokens, bytes: Bytes, slo
   return length === u8.length && equalBytes(view, 0, bytes.view, starts[slot], length);
 }
 
-/** Whether an old row has the value that a placeholder stands for. A partial one has null or an empty value for what it lacks. */
-export function isRealValue(tokens: Tokens, bytes: Bytes, slot: number): boolean {
-  const kind = tokens.kinds[slot];
-  const emptyLength = kind === ARRAY || kind === OBJECT ? 2 : 0;
-  return kind >= OBJECT && tokens.ends[slot] - tokens.starts[slot] > emptyLength && !isPlaceholder(tokens, bytes, slot);
+/** Whether an old row has the value that a placeholder stands for. A partial one has null or a default for what it lacks. */
+export function isRealValue(tokens: Tokens, bytes: Bytes, slot: number, mayBePartial: boolean): boolean {
+  const isLongEnough = !mayBePartial || tokens.ends[slot] - tokens.starts[slot] > LONGEST_KEPT_IN_LINE;
+  return tokens.kinds[slot] >= OBJECT && isLongEnough && !isPlaceholder(tokens, bytes, slot);
 }

@@ -79,7 +79,6 @@ export function slotsFor(
       lists.push(later);
       message.add(field, arrayOf(image), Shape.ofList(objectOf(image), row.shape, restOf(image), later));
     } else message.add(field, objectOf(image), row.shape);
-    verbatims[arrayOf(image)] = verbatims[objectOf(image)] = ANY_TEXT;
     return row;
   }
   const newRow = images ? addImage(images.after, after, true) : rowFields(columns, after, new Shape(onUnknown));
@@ -91,7 +90,8 @@ export function slotsFor(
   if (mark !== undefined) shape.add(mark, OP);
   if (places) shape.alsoAsArray(places, SURPLUS);
   if (origin) addOrigin(shape, origin);
-  verbatims.fill(ANY_TEXT, op ? OP : ORIGIN, TABLE + 1);
+  if (op) verbatims[OP] = ANY_TEXT;
+  verbatims.fill(ANY_TEXT, DATABASE, TABLE + 1);
   columns.forEach(({ type, read }, c) => {
     if (!isRespelled(read)) verbatims[before + c] = verbatims[after + c] = verbatimFor(type, limits);
   });

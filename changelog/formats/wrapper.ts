@@ -13,6 +13,8 @@ const COMMA = 0x2c;
 const COLON = 0x3a;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
+const COMPACT_OPENING = Buffer.from('{"').readUInt16BE();
+const SHORTEST = '{"payload":0}'.length;
 const [SCHEMA, PAYLOAD] = [0, 1];
 const NAMES = ['"schema"', '"payload"'].map((name) => new Bytes(Buffer.from(name)));
 const [SCHEMA_WORD, PAYLOAD_WORD] = [wordOf('"sch'), wordOf('"pay')];
@@ -37,13 +39,18 @@ export function rowSchema(schema: unknown, images: Images | undefined): unknown 
   return images.areListed ? member(image, 'items') : image;
 }
 
+/** Or `end`, if the text is no object. */
+function firstNameAt(bytes: Buffer, start: number, end: number): number {
+  const brace = skipSpace(bytes, start, end);
+  return bytes[brace] === OPEN_OBJECT ? skipSpace(bytes, brace + 1, end) : end;
+}
+
 /** Whether the first field may be one of a wrapper's. This is all that a message with no wrapper pays. */
 export function mayBeWrapped({ u8, view }: Bytes, start: number, end: number): boolean {
-  const brace = skipSpace(u8, start, end);
-  const name = skipSpace(u8, brace + 1, end);
-  if (name + 4 > end) return false;
-  const word = view.getInt32(name, true);
-  return (word === SCHEMA_WORD || word === PAYLOAD_WORD) && u8[brace] === OPEN_OBJECT;
+  if (end - start < SHORTEST) return false;
+  const name = view.getUint16(start) === COMPACT_OPENING ? start + 1 : firstNameAt(u8, start, end);
+  const word = name + 4 > end ? 0 : view.getInt32(name, true);
+  return word === SCHEMA_WORD || word === PAYLOAD_WORD;
 }
 
 function isAt({ u8, view }: Bytes, bytes: Bytes, at: number): boolean {

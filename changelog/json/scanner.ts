@@ -46,7 +46,7 @@ export interface Sighting {
   readonly from: number;
   readonly to: number;
   readonly depth: number;
-  /** OBJECT or ARRAY if its own fields or items were sighted, and otherwise ABSENT. */
+  /** OBJECT or ARRAY if its own fields or items were sighted, NULL if it is null in place of one, and otherwise ABSENT. */
   readonly entered: number;
 }
 
@@ -226,8 +226,10 @@ export class Scanner {
   }
 
   private sight(field: Field, from: number, to: number, depth: number): void {
-    const isEntered = this.kind === OBJECT ? field.shape !== undefined : this.kind === ARRAY && field.shape?.items !== undefined;
-    this.sightings?.push({ field, from, to, depth, entered: isEntered ? this.kind : ABSENT });
+    const { kind } = this;
+    const isEntered =
+      kind === ARRAY ? field.shape?.items !== undefined : (kind === OBJECT || kind === NULL) && field.shape !== undefined;
+    this.sightings?.push({ field, from, to, depth, entered: isEntered ? kind : ABSENT });
   }
 
   private array(at: number, { first, rest }: NonNullable<Shape['items']>, depth: number): number {

@@ -8,7 +8,7 @@ import type { Bytes } from '../bytes.js';
 import { scanVerbatim, type Verbatim } from '../cells/verbatim.js';
 import type { Scanner, Sighting } from './scanner.js';
 import type { Field, Shape } from './shape.js';
-import { ABSENT, ARRAY, OBJECT, type Tokens } from './tokens.js';
+import { ABSENT, ARRAY, OBJECT, PLAIN, type Tokens } from './tokens.js';
 
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
@@ -30,8 +30,11 @@ interface Step {
   readonly field: Field | undefined;
   readonly depth: number;
   readonly verbatim: Verbatim | undefined;
-  /** In a last step, the slot and the kind of each object or array that the skeleton goes into, the outermost first. */
+  /** In a last step, the slot and the kind of each object or array that the skeleton goes into or has as null, the outermost first. */
   readonly entered: readonly number[];
+  /** In a last step whose text holds the choice, how far before the end its span starts and ends. Otherwise zero. */
+  readonly choiceStart: number;
+  readonly choiceEnd: number;
   /** The first way to go on from this step, and the one to try if this one does not fit. */
   next: Step | undefined;
   other: Step | undefined;
@@ -70,17 +73,22 @@ export class Skeletons {
   private learnedBytes = 0;
   private missesToLesson = 0;
 
-  /** `verbatims` has, by slot, the rule for a value that can be its own cell. */
+  /**
+   * `verbatims` has, by slot, the rule for a value that can be its own cell. The slot `choice` is for one of a few words, which
+   * is taken into the skeleton's text where it is the last value.
+   */
   constructor(
     private readonly scanner: Scanner,
     private readonly tokens: Tokens,
     private readonly slot: number,
     private readonly shape: Shape,
     private readonly verbatims: readonly (Verbatim | undefined)[],
+    private readonly choice?: number,
   ) {}
 
   /** Does what `Scanner.scan` does, except that of the objects and arrays that it goes into only the outermost gets its span, and that a token may be verbatim. */
   scan(bytes: Bytes, start: number, end: number): void {
+    this.tokens.clear();
     if (this.follow(bytes, start, end) === end) return;
     const sightings = this.miss();
     this.scanner.scan(bytes, start, end, this.slot, this.shape, sightings);
@@ -89,6 +97,7 @@ export class Skeletons {
 
   /** The same for `Scanner.scanPart`. */
   scanPart(bytes: Bytes, start: number, at: number, end: number, depth: number): number {
+    this.tokens.clear();
     const followed = this.follow(bytes, at, end);
     if (followed >= 0) return followed;
     const sightings = this.miss();
@@ -111,7 +120,6 @@ export class Skeletons {
   private follow(bytes: Bytes, start: number, end: number): number {
     const { view } = bytes;
     const { tokens, words } = this;
-    tokens.clear();
     // The last brace or bracket ends any run of digits, so those loops need no bound.
     if (end <= start || (view.getUint8(end - 1) | AS_BRACE) !== CLOSE_OBJECT) return -1;
     for (let at = start, step = this.root.next; step !== undefined;) {
@@ -123,6 +131,7 @@ export class Skeletons {
         const { entered } = step;
         tokens.set(this.slot, entered[1], start, from);
         for (let e = 2; e < entered.length; e += 2) tokens.kinds[entered[e]] = entered[e + 1];
+        if (step.choiceStart > 0) tokens.set(this.choice!, PLAIN, from - step.choiceStart, from - step.choiceEnd);
         return from;
       } else if (field.shape !== undefined && (view.getUint8(from) | AS_BRACE) === OPEN_OBJECT) {
         step = step.other;
@@ -167,8 +176,14 @@ export class Skeletons {
     if (!isEntered || this.scanner.hasRest || (u8[end - 1] | AS_BRACE) !== CLOSE_OBJECT) return false;
     const before = this.learnedBytes;
     const entered = [this.slot, kind, ...sightings.flatMap((it) => (it.entered === ABSENT ? [] : [it.field.slot, it.entered]))];
+    const values = sightings.filter((it) => it.entered === ABSENT);
+    const { choice } = this;
+    const word =
+      choice !== undefined && values.at(-1)?.field.slot === choice && this.tokens.kinds[choice] === PLAIN
+        ? values.pop()
+        : undefined;
     let [previous, at] = [this.root, start];
-    for (const value of [...sightings.filter((it) => it.entered === ABSENT), undefined]) {
+    for (const value of [...values, undefined]) {
       const seen = u8.subarray(at, value?.from ?? end);
       const ways = waysFrom(previous);
       let step = ways.find(({ text }) => text.equals(seen));
@@ -182,10 +197,13 @@ export class Skeletons {
           depth: value?.depth ?? 0,
           verbatim: value && this.verbatims[value.field.slot],
           entered: value ? [] : entered,
+          choiceStart: word && !value ? end - word.from - 1 : 0,
+          choiceEnd: word && !value ? end - word.to + 1 : 0,
           next: undefined,
           other: undefined,
         };
-        if (ways.length === 0) previous.next = step;
+        // Once a step has fitted no other is tried, and the start of a last step's text may be all of another's.
+        if (ways.length === 0 || !value) [step.other, previous.next] = [previous.next, step];
         else ways[ways.length - 1].other = step;
         this.learnedBytes += seen.length;
       }

@@ -121,9 +121,9 @@ export function reader(
   return (...parts: Parameters<typeof jsonMessage>) => outcomes(definition, [jsonMessage(...parts)])[0];
 }
 
-/** The canonical cell of a JSON value in a column called `v`, or the reason why it does not fit. */
+/** The canonical cell of a JSON value in a column called `v`, or the reason why it does not fit, less its hint. */
 export function cellOf(type: string, json: string | Buffer, limits = POSTGRES_LIMITS): string {
   const row = Buffer.concat([Buffer.from('{"v":'), Buffer.from(json), Buffer.from('}')]);
   const [outcome] = outcomes(define({ v: type }), [message(row)], limits);
-  return typeof outcome === 'string' ? outcome : outcome[0].slice(1);
+  return typeof outcome === 'string' ? outcome.replace(/ (?:To|If it means) .* under read\.v\.$/, '') : outcome[0].slice(1);
 }

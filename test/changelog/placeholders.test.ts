@@ -42,14 +42,18 @@ describe.each([
   });
 
   test('takes the value that the old row has', () => {
-    const update = { before: { id: 1, body: 'long' }, after, op: 'u' };
-    expect(read('upsert', update)).toEqual(['+1\tlong']);
-    expect(read('retract', update)).toEqual(['-1\tlong', '+1\tlong']);
+    const long = 'a text that is stored out of line';
+    const update = { before: { id: 1, body: long }, after, op: 'u' };
+    expect(read('upsert', update)).toEqual([`+1\t${long}`]);
+    expect(read('retract', update)).toEqual([`-1\t${long}`, `+1\t${long}`]);
   });
 
-  test.each([[null], [''], [[]], [{}], [body]])('does not take %j, which a partial old row has for what it lacks', (old) => {
-    expect(read('upsert', { before: { id: 1, body: old }, after, op: 'u' })).toEqual(['+1\t\\U', 'partial']);
-  });
+  test.each([[null], [''], ['{}'], ['a default'], [[]], [body]])(
+    'does not take %j, which a partial old row has for what it lacks',
+    (old) => {
+      expect(read('upsert', { before: { id: 1, body: old }, after, op: 'u' })).toEqual(['+1\t\\U', 'partial']);
+    },
+  );
 
   test('is refused under retract, and in a key', () => {
     expect(read('retract', { before: after, op: 'd' })).toMatch(REFUSED);

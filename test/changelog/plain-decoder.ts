@@ -135,7 +135,7 @@ function open(value: Buffer, format: Format, declared: readonly Column[]) {
   let root = wrapper?.payload ?? whole;
   if (wrapper && root.kind === 'null') return null;
   if (format.type === 'tuple-json' && root.kind === 'array' && root.items.length <= 2) {
-    root = { kind: 'object', fields: root.items.map((item, place) => [`f${place}`, item]), names: [] };
+    root = { ...root, kind: 'object', fields: root.items.map((item, place) => [`f${place}`, item]), names: [] };
   }
   if (root.kind !== 'object') reject();
   const columns = withConnectSchema(declared, rowSchemaOf(wrapper?.schema, format));
@@ -196,7 +196,7 @@ function changesOf({ key, value }: Message, definition: Definition, limits: Limi
     if (action === 'retract') return [changelog === 'retract' ? change(wholeRow(removed, image), -copies) : removal(removed)];
 
     const filled = fresh.map((own, c) =>
-      own && isPlaceholder(own.json) && c >= keyWidth && old[c] && isReal(old[c]) ? old[c] : own,
+      own && isPlaceholder(own.json) && c >= keyWidth && old[c] && isReal(old[c], changelog === 'upsert') ? old[c] : own,
     );
     if (changelog === 'retract') {
       const oldRow = old.map((own, c) => own ?? (isOldPartial ? fresh[c] : undefined));

@@ -34,8 +34,11 @@ function spelled(json: Json): string {
 }
 
 export const isPlaceholder = (json: Json) => PLACEHOLDERS.includes(spelled(json));
-export const isReal = ({ json }: Found) =>
-  json.kind !== 'null' && json.kind !== 'word' && spelled(json).length > 2 && !isPlaceholder(json);
+export function isReal({ json }: Found, mayBePartial: boolean): boolean {
+  const isLong = (json.kind === 'string' ? json.bytes.length : 'size' in json ? json.size : 0) > 20;
+  return json.kind !== 'null' && json.kind !== 'word' && (isLong || !mayBePartial) && !isPlaceholder(json);
+}
+
 export const pathOf = ({ name, read }: Column) => read?.path ?? [name];
 
 export function fieldOf(object: Json | undefined, name: string): Json | undefined {

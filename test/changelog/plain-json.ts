@@ -6,9 +6,10 @@ export type Json =
   | { kind: 'word'; text: string }
   /** `bytes` lie between the quotes, and have not been checked as UTF-8. */
   | { kind: 'string'; text: string; bytes: Buffer }
-  | { kind: 'array'; items: Json[] }
+  /** `size` is in bytes. */
+  | { kind: 'array'; items: Json[]; size: number }
   /** `names` are the fields' names as strings, for their bytes. */
-  | { kind: 'object'; fields: [name: string, value: Json][]; names: Json[] };
+  | { kind: 'object'; fields: [name: string, value: Json][]; names: Json[]; size: number };
 
 export class Rejected extends Error {
   constructor(readonly column: string | null = null) {
@@ -48,12 +49,18 @@ export function parseJson(bytes: Buffer): Json {
 
   function value(depth: number): Json {
     const opening = take(/^[[{]/);
+    const left = rest.length + 1;
     if (opening && depth > MAX_DEPTH) reject();
     if (opening === '{') {
       const pairs = listUpTo(/^}/, () => [string(), take(/^:/) ? value(depth + 1) : reject()] as const);
-      return { kind: 'object', fields: pairs.map(([{ text }, own]) => [text, own]), names: pairs.map(([name]) => name) };
+      return {
+        kind: 'object',
+        fields: pairs.map(([{ text }, own]) => [text, own]),
+        names: pairs.map(([name]) => name),
+        size: left - rest.length,
+      };
     }
-    if (opening === '[') return { kind: 'array', items: listUpTo(/^]/, () => value(depth + 1)) };
+    if (opening === '[') return { kind: 'array', items: listUpTo(/^]/, () => value(depth + 1)), size: left - rest.length };
     if (take(/^null/)) return { kind: 'null' };
     const text = take(WORD);
     return text ? { kind: 'word', text } : string();

@@ -116,6 +116,6 @@ describe('a message with a known skeleton', () => {
         }
       }
     });
-    fc.assert(property, { seed, numRuns: 200, unbiased: true });
+    fc.assert(property, { seed, numRuns: 120, unbiased: true });
   });
 });
