@@ -5,6 +5,7 @@ import { readOptions, type PartName } from './options.js';
 import { bloat } from './parts/bloat.js';
 import { decode } from './parts/decode.js';
 import { fifty } from './parts/fifty.js';
+import { formats } from './parts/formats.js';
 import { growth } from './parts/growth.js';
 import { idle } from './parts/idle.js';
 import { latency } from './parts/latency.js';
@@ -13,7 +14,7 @@ import { speed } from './parts/speed.js';
 import { formatFigure, printTable, progress } from './report.js';
 import { startRig, type Rig } from './rig.js';
 
-const PARTS: Record<PartName, Part> = { decode, speed, growth, fifty, latency, idle, bloat };
+const PARTS: Record<PartName, Part> = { decode, formats, speed, growth, fifty, latency, idle, bloat };
 
 const options = readOptions();
 const machine = {

@@ -6,7 +6,7 @@ import type { Engine } from '../changelog/pipeline.js';
 import { LINEUP } from './contenders/lineup.js';
 import { WORKLOAD_NAMES, type WorkloadName } from './input/workloads.js';
 
-const PART_NAMES = ['decode', 'speed', 'growth', 'fifty', 'latency', 'idle', 'bloat'] as const;
+const PART_NAMES = ['decode', 'formats', 'speed', 'growth', 'fifty', 'latency', 'idle', 'bloat'] as const;
 export type PartName = (typeof PART_NAMES)[number];
 
 export interface Options {
@@ -40,7 +40,7 @@ function someOf(flag: string, all: readonly string[], usual = all): Option {
 export function readOptions(): Options {
   const command = new Command('npm run bench --')
     .description('Times trueup beside its peers on real servers. Exits 1 if a target is missed, and 2 on an error.')
-    .addOption(someOf('part', PART_NAMES, ['decode', 'speed']))
+    .addOption(someOf('part', PART_NAMES, ['decode', 'formats', 'speed']))
     .addOption(someOf('engine', Object.keys(LINEUP)))
     .addOption(someOf('workload', WORKLOAD_NAMES))
     .addOption(someOf('contender', [...new Set(Object.values(LINEUP).flatMap(Object.keys))]))

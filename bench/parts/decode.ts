@@ -1,10 +1,6 @@
-import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import type { Messages } from '../../changelog/messages.js';
-import type { Definition } from '../../changelog/pipeline.js';
-import { CLICKHOUSE_LIMITS } from '../../store/clickhouse/columns.js';
 import { atLeast, failed, type Goal } from '../goals.js';
-import { KEY } from '../input/columns.js';
+import { decoderFor, loadBuilt, messagesOf } from '../in-memory.js';
 import { messageKey, messageValue } from '../input/messages.js';
 import { isTargeted, nettedBlocks, workloadFor, type Workload } from '../input/workloads.js';
 import { printTable } from '../report.js';
@@ -18,22 +14,8 @@ type Reader = (messages: Messages) => number;
 
 function batchOf(workload: Workload, start: number): Messages {
   const count = Math.min(workload.blockRecords, workload.records - start);
-  const texts = Array.from({ length: count }, (_, i) => workload.change(start + i)).flatMap((change) => [
-    messageKey(change),
-    messageValue(workload.columns, change, 'flink'),
-  ]);
-  const spans = new Int32Array(count * 4);
-  let at = 0;
-  texts.forEach((text, t) => spans.set([at, (at += Buffer.byteLength(text))], t * 2));
-  const zeros = new Float64Array(count);
-  return {
-    bytes: Buffer.from(texts.join('')),
-    count,
-    spans,
-    partitions: new Int32Array(count),
-    offsets: zeros,
-    timestamps: zeros,
-  };
+  const changes = Array.from({ length: count }, (_, i) => workload.change(start + i));
+  return messagesOf(changes.map((change) => [messageKey(change), messageValue(workload.columns, change, 'flink')]));
 }
 
 /** Messages arrive as bytes, so the string that JSON.parse needs is part of its cost. */
@@ -44,30 +26,9 @@ const parseAll: Reader = ({ bytes, count, spans }) => {
 };
 
 async function decodeAndNet(dist: string, workload: Workload): Promise<Reader> {
-  const load = (file: string) => import(pathToFileURL(join(dist, 'changelog', file)).href);
-  const { Changes }: typeof import('../../changelog/changes.js') = await load('changes.js');
-  const { parseType }: typeof import('../../changelog/column-type.js') = await load('column-type.js');
-  const { createDecoder }: typeof import('../../changelog/decode.js') = await load('decode.js');
-  const { net }: typeof import('../../changelog/net.js') = await load('net.js');
-
-  const definition: Definition = {
-    input: workload.name,
-    format: { type: 'debezium-json' },
-    changelog: 'retract',
-    key: [KEY.name],
-    columns: workload.columns.map(({ name, type }) => ({ name, type: parseType(type) })),
-    into: { engine: 'clickhouse', table: workload.name, mode: 'sign' },
-  };
-  const decodeOne = createDecoder(definition, CLICKHOUSE_LIMITS);
-  const changes = new Changes();
-  return (messages) => {
-    changes.count = 0;
-    for (let i = 0; i < messages.count; i++) {
-      const deadLetter = decodeOne(messages, i, changes);
-      if (deadLetter) throw new Error(deadLetter.reason);
-    }
-    return net(changes, 'retract').picks.length;
-  };
+  const { net }: typeof import('../../changelog/net.js') = await loadBuilt(dist, 'net.js');
+  const decodeAll = await decoderFor(dist, workload, { type: 'debezium-json' });
+  return (messages) => net(decodeAll(messages), 'retract').picks.length;
 }
 
 function time(read: Reader, batches: readonly Messages[]): { seconds: number; rows: number } {
