@@ -16,7 +16,7 @@ import type { Table } from '../store/table.js';
 import { batchLimits, type Batch } from './batch.js';
 import type { Delivery } from './delivery.js';
 import type { Goal } from './goal.js';
-import { guard } from './guard.js';
+import { createGuard } from './guard.js';
 import { createIntake } from './intake.js';
 import { findStanding } from './partitions.js';
 import type { Plan } from './plan.js';
@@ -53,6 +53,7 @@ function rangesOf(partitions: readonly number[], positions: Positions, goal?: Go
 export async function consume(job: Job, share: Share): Promise<void> {
   const { worker, pipeline, entry, postgres, table, source, stop } = job;
   const intake = createIntake(pipeline, entry, job.log);
+  const guard = createGuard(job);
 
   async function commitOrExplain(batch: Commit): Promise<void> {
     try {
@@ -65,15 +66,10 @@ export async function consume(job: Job, share: Share): Promise<void> {
     }
   }
 
-  let isJudged = entry.batch > 0;
-  /** A topic may be empty at the start, so a new pipeline's input is judged when its first records come. */
   async function* read(ranges: ReadonlyMap<number, Range>, signal: AbortSignal): AsyncGenerator<Chunk> {
     for await (const chunk of source.read(ranges, signal)) {
-      if (!isJudged && chunk.messages.count > 0) {
-        await worker.retry(() => guard(pipeline, entry, postgres, source, job.log, signal), stop);
-        if (signal.aborted) return;
-        isJudged = true;
-      }
+      await guard.admit(chunk.messages.count, signal);
+      if (signal.aborted) return;
       yield chunk;
     }
   }

@@ -14,7 +14,6 @@ export interface Verdict {
   /** The pipeline must not run. */
   readonly fault?: Fault;
   readonly warning?: string;
-  readonly remark?: string;
   /** How many records it would take to be sure, if the input has them. */
   readonly wanted?: number;
 }
@@ -89,7 +88,7 @@ function judgeUpsert(records: readonly Sampled[], { definition, whereIs }: Judge
   }
   if (pairs < EVIDENCE) return {};
   const sign = `${counted(pairs, 'update')} come as the retraction of a whole row and an add`;
-  return { remark: `This may be a retract stream: ${sign}. Upsert is right only while they stay in order. To be safe, ${fix}.` };
+  return { warning: `This may be a retract stream: ${sign}. Upsert is right only while they stay in order. To be safe, ${fix}.` };
 }
 
 /** Plain `json` adds every row, also one that is marked as a retraction. */

@@ -29,6 +29,8 @@ test('the smallest configuration gets every default, and its paths start at its 
         },
         onBadRecord: 'dead_letter',
         onNewColumn: 'ignore',
+        onTruncate: 'stop',
+        whereIs: expect.any(Function),
         batch: {},
       },
     ],

@@ -4,6 +4,7 @@ import { loadConfig } from '../../cli/config/load.js';
 import { withContext } from '../../cli/context.js';
 import { SILENT } from '../../runtime/log.js';
 import { takeSample } from '../../source/sample.js';
+import { watch } from '../faults/pipelines.js';
 import { openTopics } from '../kafka/topics.js';
 import { inProcess } from '../product/in-process.js';
 import { HAS_SERVERS, KAFKA, Project } from '../product/project.js';
@@ -29,13 +30,29 @@ describe.skipIf(!HAS_SERVERS)('the guard', () => {
     const { project, topics, topic } = await onTopic(2);
     const steps = job(5, 1500);
     for (const p of [0, 1]) await topics.send(topic, p, steps.filter(({ adds }) => Number(adds) === p).map(flagged));
-    await inProcess(project.configure({ p: pipeline({ topic }, 'retract') }), async (trueup) => {
+    await inProcess(project.configure({ p: pipeline({ topic, start: 'earliest' }, 'retract') }), async (trueup) => {
       await expect(trueup.run('p')).rejects.toThrow(/Nothing was written.*true_means: add \(.*trueup\.yaml:\d+\)/);
       expect(await trueup.rows('p')).toEqual([]);
       project.configure({ p: pipeline({ topic }, 'add') });
       await trueup.run('p');
       expect(await trueup.rows('p')).toHaveLength(new Set(steps.map(({ row }) => row.k)).size);
     });
+  });
+
+  test('warns of a wrong flag in a pipeline that began on a handful of records, once it has read more', async () => {
+    const project = (await Project.onServers()).configure({ p: pipeline({ file: 'in' }, 'retract') });
+    const messages = job(5, 200).map(flagged);
+    project.append('in', messages.slice(0, 5));
+    const worker = watch(project, 'run');
+    await worker.until('the first batch is committed', () =>
+      project.query('postgres', 'SELECT FROM t_marker WHERE batch > 0').then(
+        ({ length }) => length,
+        () => 0,
+      ),
+    );
+    project.append('in', messages.slice(5));
+    await worker.logs(/true_means: add.*trueup reset p --apply/);
+    await worker.stop();
   });
 
   test('passes a topic that is joined where only retractions are left', async () => {

@@ -14,8 +14,8 @@ function verdict(written: readonly Written[], changes: Partial<Definition>, { is
     definition,
     whereIs: (...path: string[]) => `at ${path.join('/')}`,
   };
-  const { fault, warning, remark, wanted } = judge(sampleOf(written, isWhole), pipeline, POSTGRES, isLate);
-  return { halt: fault && `${fault.problem} ${fault.fix}`, warning, remark, wanted };
+  const { fault, warning, wanted } = judge(sampleOf(written, isWhole), pipeline, POSTGRES, isLate);
+  return { halt: fault && `${fault.problem} ${fault.fix}`, warning, wanted };
 }
 
 const QUIET = { halt: undefined, warning: undefined };
@@ -226,7 +226,7 @@ describe('kind of changelog', () => {
     ['updates with defaults for the old values', updates(({ k }) => ({ k, n: 0 }))],
   ])('%s are a warning under retract, and none under upsert', (_, written) => {
     expect(verdict(written, DEBEZIUM).warning).toMatch(/upsert stream.*changelog: upsert \(at changelog\)/);
-    expect(verdict(written, { ...DEBEZIUM, changelog: 'upsert' })).toMatchObject({ ...QUIET, remark: undefined });
+    expect(verdict(written, { ...DEBEZIUM, changelog: 'upsert' })).toMatchObject(QUIET);
   });
 
   test('retractions that follow the next row, or go to another partition, are a warning under upsert', () => {
@@ -240,10 +240,13 @@ describe('kind of changelog', () => {
     }
   });
 
-  test('a retract stream in order is only remarked on, and whole updates that are replayed are not', () => {
+  test('a retract stream in order is warned of too, and whole updates that are replayed are not', () => {
     const upsert = { ...DEBEZIUM, changelog: 'upsert' } as const;
-    expect(verdict(steps.map(debezium), upsert)).toMatchObject({ ...QUIET, remark: expect.stringContaining('retract stream') });
+    expect(verdict(steps.map(debezium), upsert)).toMatchObject({
+      halt: undefined,
+      warning: expect.stringContaining('retract stream'),
+    });
     const whole = updates((row) => row);
-    expect(verdict([...whole, ...whole.slice(40)], upsert)).toMatchObject({ ...QUIET, remark: undefined });
+    expect(verdict([...whole, ...whole.slice(40)], upsert)).toMatchObject(QUIET);
   });
 });
