@@ -20,6 +20,10 @@ export interface Description {
   readonly sortingKey: string;
   readonly partitionKey: string;
   readonly comment: string;
+  /** How many materialized views it feeds. */
+  readonly views: number;
+  /** Its CREATE TABLE. */
+  readonly statement: string;
 }
 
 export interface StoredColumn {
@@ -52,7 +56,7 @@ export function hasIdentity(address: Address, identity: string | null): string {
 export async function describe(clickhouse: ClickHouse, address: Address): Promise<Description | undefined> {
   const rows = await clickhouse.query<Description>(
     `SELECT ${IDENTITY} AS identity, engine, engine_full AS engineFull, sorting_key AS sortingKey, partition_key AS partitionKey,
-       comment ${from(address)}`,
+       comment, length(dependencies_table) AS views, create_table_query AS statement ${from(address)}`,
   );
   // system.tables hides a table from a user who has no privilege on it. This is refused instead.
   if (rows.length === 0) await clickhouse.query(`EXISTS TABLE ${qualified(address)}`);
@@ -86,7 +90,9 @@ async function zonedColumnsOf(clickhouse: ClickHouse, address: Address): Promise
 
 export async function shapeOf(clickhouse: ClickHouse, address: Address): Promise<Shape | undefined> {
   const description = await describe(clickhouse, address);
-  return description && { ...description, table: qualified(address), columns: await zonedColumnsOf(clickhouse, address) };
+  // A query of any other engine may go to other servers.
+  const read = description?.engine.endsWith('MergeTree') ? zonedColumnsOf : columnsOf;
+  return description && { ...description, table: qualified(address), columns: await read(clickhouse, address) };
 }
 
 /** The table's own value of a numeric setting, or else the server's. */

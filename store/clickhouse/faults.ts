@@ -1,6 +1,7 @@
 import { isUntrustedCertificate, messageOf, Outage, Refusal } from '../../runtime/faults.js';
 import { Rejection } from '../rejection.js';
 
+export const ACCESS_DENIED = 'ACCESS_DENIED';
 export const BUSY = 'QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING';
 /** What a block gets that ends within a Nullable column. */
 export const CUT_IN_NULLS = 'INCORRECT_DATA';
@@ -30,7 +31,7 @@ const FIXES: Record<string, string | undefined> = {
   UNKNOWN_USER: LOG_IN,
   WRONG_PASSWORD: LOG_IN,
   UNKNOWN_DATABASE: 'Create the database, or correct its name.',
-  ACCESS_DENIED:
+  [ACCESS_DENIED]:
     'The user needs SELECT, INSERT, CREATE, ALTER and DROP on the tables of the target database, and TABLE ENGINE to create them.',
   SETTING_CONSTRAINT_VIOLATION: WRITE,
   [READONLY]: WRITE,

@@ -90,13 +90,26 @@ export async function plannedKeyProblems(clickhouse: ClickHouse, layout: Layout)
 }
 
 export function ttlProblems(shape: Shape, layout: Layout): Problem[] {
-  const { table, engineFull } = shape;
+  const { table, engineFull, statement } = shape;
   const { key, internal, into } = layout;
   const clause = /(?<= TTL ).*?(?= SETTINGS |$)/s.exec(masked(engineFull));
   const rules = clause ? listItems(engineFull.slice(clause.index, clause.index + clause[0].length)) : [];
   const removes = (rule: string): boolean => !/ (TO DISK|TO VOLUME|RECOMPRESS) /.test(masked(rule));
   const reads = (rule: string): string[] => behind(rule, shape, layout).map(({ name }) => name);
   const problems: Problem[] = [];
+
+  // The catalog has a column's TTL nowhere else.
+  const list = /\(.*?\)(?= ENGINE = )/s.exec(masked(statement));
+  for (const item of list ? listItems(statement.slice(list.index, list.index + list[0].length)) : []) {
+    const [name] = namesIn(item).columns;
+    if (!masked(item).includes(' TTL ') || !isOwn(layout, name)) continue;
+    problems.push(
+      unsafe(
+        `a TTL resets the values of its column ${name}`,
+        `ALTER TABLE ${table} MODIFY COLUMN ${identifier(name)} REMOVE TTL`,
+      ),
+    );
+  }
 
   const aging = new Map(into.rename).get(into.agesBy ?? '') ?? into.agesBy;
   if (rules.some((rule) => removes(rule) && !reads(rule).some((name) => name === aging))) {

@@ -57,7 +57,7 @@ export function watchPartitions(clickhouse: ClickHouse, shape: Shape): Watch {
       { ...blockColumns(shape.table, definition, batch), block, beside: besideOf(layout) },
       (from) =>
         layout.into.mode === 'upsert'
-          ? `SELECT id FROM (SELECT DISTINCT _trueup_part FROM ${from}) ARRAY JOIN [_trueup_part] AS id`
+          ? `SELECT DISTINCT _trueup_part AS id FROM ${from}`
           : `SELECT _trueup_part AS id, hex(reinterpretAsFixedString(${BLOCK_HASH})) AS hash, ${BLOCK_SIGN} AS weight, ${text} AS text
              FROM (SELECT * FROM ${from} ORDER BY ${order.join(', ')} LIMIT 1 BY _trueup_part)`,
     );

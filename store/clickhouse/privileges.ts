@@ -4,16 +4,22 @@ import { isRejection } from '../rejection.js';
 import type { Address } from '../table.js';
 import { describe } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
+import { ACCESS_DENIED } from './faults.js';
 import { ENGINES, namesOf } from './layout.js';
 import { identifier } from './quote.js';
 
 /** What the user lacks for a run and an audit. */
 export async function privilegeProblems(clickhouse: ClickHouse, address: Address, { into }: Layout): Promise<Problem[]> {
   const { table, view, marker, cut } = namesOf(address);
-  const toMake = into.isUsers || (await describe(clickhouse, address)) ? '' : ', CREATE TABLE';
+  const found = await describe(clickhouse, address).catch((error: unknown) => {
+    if (!isRejection(error, ACCESS_DENIED)) throw error;
+  });
+  const toMake = into.isUsers || found ? '' : ', CREATE TABLE';
   const grants = [
     `SELECT, INSERT${toMake} ON ${table}`,
-    `SELECT, CREATE VIEW, DROP VIEW ON ${view}`,
+    `SELECT, INSERT, CREATE TABLE, DROP TABLE ON ${view}`,
+    // CREATE OR REPLACE goes by way of such a name.
+    `SELECT, DROP TABLE ON ${identifier(address.schema)}._tmp_replace_*`,
     `SELECT, INSERT, CREATE TABLE ON ${marker}`,
     `SELECT, INSERT, ALTER DELETE, CREATE TABLE, DROP TABLE ON ${cut}`,
     ...[...new Set([ENGINES[into.mode], ENGINES.upsert])].map((engine) => `TABLE ENGINE ON ${engine}`),

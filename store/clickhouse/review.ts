@@ -3,7 +3,7 @@ import { bareName, listItems, masked } from '../../changelog/expressions.js';
 import type { Layout } from '../../changelog/layout.js';
 import { missingTable, note, unsafe, type Problem } from '../problems.js';
 import type { Address } from '../table.js';
-import { columnsBehind, describe, shapeOf, tableSetting, type Description, type Shape } from './catalog.js';
+import { columnsBehind, shapeOf, tableSetting, type Description, type Shape } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { declaredType } from './columns.js';
 import { viewProblems, windowProblems } from './dependents.js';
@@ -60,12 +60,12 @@ async function absenceProblems(clickhouse: ClickHouse, address: Address, layout:
 
 /** Of a table that is not there, it says what keeps it from being made. */
 export async function review(clickhouse: ClickHouse, address: Address, layout: Layout): Promise<Problem[]> {
-  if ((await describe(clickhouse, address))?.engine === 'Distributed') {
+  const shape = await shapeOf(clickhouse, address);
+  if (!shape) return absenceProblems(clickhouse, address, layout);
+  if (shape.engine === 'Distributed') {
     const why = 'which passes inserts on where no token or fence follows them';
     return [unsafe(`it is a Distributed table, ${why}. Name the table of one shard in into.table`)];
   }
-  const shape = await shapeOf(clickhouse, address);
-  if (!shape) return absenceProblems(clickhouse, address, layout);
   const { table, engine } = shape;
   const isDurable = engine.startsWith('Shared') || (await tableSetting(clickhouse, shape, 'fsync_after_insert')) > 0;
   const own = [
@@ -78,7 +78,7 @@ export async function review(clickhouse: ClickHouse, address: Address, layout: L
       ? []
       : [note('a power cut could take rows that it has acknowledged', `ALTER TABLE ${table} MODIFY SETTING ${DURABLE}`)]),
   ];
-  const views = await viewProblems(clickhouse, address, layout);
+  const views = shape.views > 0 ? await viewProblems(clickhouse, address, layout) : [];
   if (!own.some(({ level, fix }) => level === 'unsafe' && fix.length === 0)) return [...own, ...views];
 
   const aside = qualified({ ...address, table: `${address.table}_old` });

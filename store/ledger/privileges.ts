@@ -1,16 +1,17 @@
 import type { Sql } from '../postgres/postgres.js';
-import { grantsOn, WRITING } from '../postgres/privileges.js';
+import { findSchema, grantsOn, WRITING, type Grantable } from '../postgres/privileges.js';
 import { unsafe, type Problem } from '../problems.js';
 
 /** What keeps the user from making the ledger, or from writing the one that is there. */
 export async function ledgerProblems(sql: Sql): Promise<Problem[]> {
-  const [{ database, hasSchema, isReadOnly }] = await sql.query<{ database: string; hasSchema: boolean; isReadOnly: boolean }>(
-    `SELECT quote_ident(current_database()) AS database, EXISTS (SELECT FROM pg_namespace WHERE nspname = 'trueup') AS "hasSchema",
-       current_setting('transaction_read_only')::boolean AS "isReadOnly"`,
+  const [{ isReadOnly, ...database }] = await sql.query<Grantable & { isReadOnly: boolean }>(
+    `SELECT oid, quote_ident(datname) AS name, current_setting('transaction_read_only')::boolean AS "isReadOnly"
+     FROM pg_database WHERE datname = current_database()`,
   );
+  const schema = await findSchema(sql, 'trueup');
   // An audit makes a table there for its fold.
-  const grants = await (hasSchema
-    ? grantsOn(sql, 'schema', 'trueup', ['USAGE', 'CREATE'])
+  const grants = await (schema
+    ? grantsOn(sql, 'schema', schema, ['USAGE', 'CREATE'])
     : grantsOn(sql, 'database', database, ['CREATE']));
   const closed = await sql.query<{ user: string }>(
     `SELECT quote_ident(current_user) AS "user" FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, unnest(string_to_array($1, ',')) it

@@ -1,4 +1,5 @@
 /** What Postgres's catalog says of a table. */
+import type { Names } from './layout.js';
 import type { Sql } from './postgres.js';
 
 export interface StoredColumn {
@@ -28,6 +29,8 @@ export interface UniqueIndex {
 export interface Shape {
   /** `relkind`. */
   readonly kind: string;
+  /** With no marker beside it, a view of that name is not trueup's. */
+  readonly hasView: boolean;
   readonly columns: readonly StoredColumn[];
   readonly indexes: readonly UniqueIndex[];
   /** The columns that partition it, at any level, with null for an expression. */
@@ -63,13 +66,14 @@ const GUARDS = `SELECT 'trigger ' || tgname FROM pg_trigger WHERE tgrelid = c.oi
   UNION ALL SELECT 'constraint ' || conname FROM pg_constraint WHERE c.oid IN (conrelid, confrelid) AND contype IN ('c', 'f', 'x')
   UNION ALL SELECT 'row security' WHERE row_security_active(c.oid)`;
 
-export async function shapeOf(sql: Sql, table: string): Promise<Shape | undefined> {
+export async function shapeOf(sql: Sql, { table, view, marker }: Names): Promise<Shape | undefined> {
   const rows = await sql.query<Shape>(
-    `SELECT relkind::text AS kind, ${list(COLUMNS)} AS columns, ${list(INDEXES)} AS indexes,
+    `SELECT to_regclass($2) IS NOT NULL AND to_regclass($3) IS NOT NULL AS "hasView",
+       relkind::text AS kind, ${list(COLUMNS)} AS columns, ${list(INDEXES)} AS indexes,
        ${values(PARTITIONED_BY)} AS "partitionedBy", ${values(GUARDS)} AS guards,
        ${values(`SELECT oid::regclass::text FROM pg_class WHERE oid IN ${TREE} AND relkind = 'r' AND relpersistence <> 'p'`)} AS unlogged
      FROM pg_class c WHERE oid = to_regclass($1)`,
-    [table],
+    [table, view, marker],
   );
   return rows[0];
 }

@@ -52,7 +52,11 @@ function columnProblems({ table, view }: Names, shape: Shape, layout: Layout): P
       ? 'has a collation that takes different texts for equal'
       : `is ${found.type}, which does not hold every value of ${declared} as it is`;
     // Postgres changes the type of no column that a view reads. The next run makes the view again.
-    add(`its column ${name} ${fault}`, `DROP VIEW IF EXISTS ${view}`, alter(`ALTER ${quoted} TYPE ${declared}${using}`));
+    add(
+      `its column ${name} ${fault}`,
+      ...(shape.hasView ? [`DROP VIEW ${view}`] : []),
+      alter(`ALTER ${quoted} TYPE ${declared}${using}`),
+    );
   }
   for (const name of tooStrict(shape, layout)) {
     const primaryKey = shape.indexes.filter(({ isPrimary, columns }) => isPrimary && columns.includes(name));
@@ -90,7 +94,7 @@ function indexProblems({ table }: Names, shape: Shape, layout: Layout): Problem[
 /** Of a table that is not there, it says what keeps it from being made. */
 export async function review(sql: Sql, address: Address, layout: Layout): Promise<Problem[]> {
   const names = namesOf(address);
-  const shape = await shapeOf(sql, names.table);
+  const shape = await shapeOf(sql, names);
   if (!shape) {
     const schemas = await sql.query('SELECT FROM pg_namespace WHERE nspname = $1', [address.schema]);
     return [
@@ -123,7 +127,7 @@ export async function changesBetween(
   after: Definition,
 ): Promise<{ needed: Problem[]; barred: Problem[] }> {
   const [names, layout] = [namesOf(address), layoutOf(after)];
-  const shape = await shapeOf(sql, names.table);
+  const shape = await shapeOf(sql, names);
   if (!shape) return { needed: [], barred: [] };
   const { added, changed } = changedColumns(before, after);
   const needed = columnProblems(names, shape, layout).filter(({ column }) => changed.some((name) => name === column));
