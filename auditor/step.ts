@@ -73,7 +73,7 @@ export class Step {
     let { changes } = input;
     if (partials.length > 0 && this.gaps.size === 0) {
       const stored = sureRows(await lastRecords(sql, entry, donorKeys(changes, partials)));
-      ({ changes } = fillChanges(changes, partials, entry.definition.key.length, stored, 'keep'));
+      ({ changes } = fillChanges(changes, partials, { key: entry.definition.key.length, first: Infinity }, stored, 'keep'));
     }
     await addToFold(sql, entry, { ...input, changes });
     await noteLetters(sql, this.letters);

@@ -40,7 +40,7 @@ export type Decode = (messages: Messages, i: number, into: Changes) => Remark | 
 const SURPRISES: Record<Surprise, string> = {
   truncate: 'is a truncate, which can only be applied in its turn',
   partial:
-    'has a placeholder for a value that did not change, and no row is stored for its key. ' +
+    'has a placeholder for a value that did not change, and no such value is stored for its key. ' +
     'Set REPLICA IDENTITY FULL on the source table, and have the row written again',
 };
 

@@ -12,12 +12,13 @@ export function hasUnsent(row: string): boolean {
   return row.includes(UNSENT_CELL) && row.split('\t').includes(UNSENT_CELL);
 }
 
-/** The NULLs at the result's end stay. */
-export function fillUnsent(row: string, stored: string): string {
+/** The NULLs at the result's end stay. From cell `added` on, a stored NULL may only mean that the row is older than the column. */
+export function fillUnsent(row: string, stored: string, added = Infinity): string {
   const old = stored.split('\t');
+  const known = (c: number): string => ((old[c] ?? NULL_CELL) !== NULL_CELL ? old[c] : c < added ? NULL_CELL : UNSENT_CELL);
   return row
     .split('\t')
-    .map((cell, c) => (cell === UNSENT_CELL ? (old[c] ?? NULL_CELL) : cell))
+    .map((cell, c) => (cell === UNSENT_CELL ? known(c) : cell))
     .join('\t');
 }
 
@@ -35,16 +36,22 @@ export function donorKeys(changes: Changes, stretches: readonly Stretch[]): stri
   return [...keys];
 }
 
-/** A message's rows, each filled in from `rows` if its key has one there. */
+/** How many of a row's cells are the key's, and how many were there from the pipeline's start. */
+export interface Widths {
+  readonly key: number;
+  readonly first: number;
+}
+
+/** A message's rows, each filled in from `rows` if its key has the values there. */
 export function filledRows(
   changes: Changes,
   stretch: Stretch,
-  keyWidth: number,
+  widths: Widths,
   rows: ReadonlyMap<string, string | undefined>,
 ): string[] {
   return Array.from({ length: stretch.end - stretch.first }, (_, n) => {
     const [row, donor] = [changes.rowText(stretch.first + n), rows.get(donorOf(changes, stretch.first + n, stretch))];
-    return donor !== undefined && hasUnsent(row) ? dropTrailingNulls(fillUnsent(row, donor), keyWidth) : row;
+    return donor !== undefined && hasUnsent(row) ? dropTrailingNulls(fillUnsent(row, donor, widths.first), widths.key) : row;
   });
 }
 
@@ -61,24 +68,24 @@ export interface Filled<S> {
 export function fillChanges<S extends Stretch>(
   changes: Changes,
   stretches: readonly S[],
-  keyWidth: number,
+  widths: Widths,
   stored: readonly string[],
   ifStranded: 'drop' | 'keep',
 ): Filled<S> {
   const latest = new Map<string, string | undefined>(donorKeys(changes, stretches).map((key) => [key, undefined]));
-  for (const row of stored) latest.set(keyOf(row, keyWidth), row);
+  for (const row of stored) latest.set(keyOf(row, widths.key), row);
   const filled: Filled<S> = { changes: new Changes(changes.count, changes.byteLength), stranded: [] };
 
   function take(i: number, row: string): void {
     const key = changes.keyText(i);
     if (latest.has(key)) latest.set(key, changes.weights[i] > 0 ? row : undefined);
-    filled.changes.pushText(row, keyWidth, changes.weights[i]);
+    filled.changes.pushText(row, widths.key, changes.weights[i]);
   }
 
   let next = 0;
   for (const stretch of stretches) {
     for (; next < stretch.first; next++) take(next, changes.rowText(next));
-    const rows = filledRows(changes, stretch, keyWidth, latest);
+    const rows = filledRows(changes, stretch, widths, latest);
     if (ifStranded === 'drop' && rows.some(hasUnsent)) filled.stranded.push(stretch);
     else rows.forEach((row, n) => take(next + n, row));
     next = stretch.end;

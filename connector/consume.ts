@@ -12,7 +12,7 @@ import { UNDEFINED_COLUMN } from '../store/postgres/faults.js';
 import type { Postgres } from '../store/postgres/postgres.js';
 import { Refusal } from '../runtime/faults.js';
 import { isRejection } from '../store/rejection.js';
-import type { Table } from '../store/table.js';
+import type { Table, Write } from '../store/table.js';
 import { batchLimits, type Batch } from './batch.js';
 import type { Delivery } from './delivery.js';
 import type { Goal } from './goal.js';
@@ -70,6 +70,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
     for await (const chunk of source.read(ranges, signal)) {
       await guard.admit(chunk.messages.count, signal);
       if (signal.aborted) return;
+      intake.truncates.onMessages(chunk.messages);
       yield chunk;
     }
   }
@@ -78,7 +79,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
     const decode = intake.newDecoder();
     return (messages, i, into) => {
       const remark = decode(messages, i, into);
-      if (remark?.surprise === 'truncate') intake.admitTruncate(remark, messages, partitionCount);
+      if (remark?.surprise === 'truncate') intake.truncates.admit(remark, partitionCount);
       else if (remark && !remark.surprise) intake.admit(remark);
       return remark;
     };
@@ -88,18 +89,25 @@ export async function consume(job: Job, share: Share): Promise<void> {
     const { moves, records } = batch;
     const { changes, stranded, amendments }: Completed =
       batch.partials.length > 0 ? await before.then(() => completeRows(job, batch)) : { changes: batch.changes, stranded: [] };
-    for (const letter of stranded) intake.admit(letter);
     const deadLetters = [...batch.deadLetters, ...stranded];
     // A replay takes them in the order in which they are stored.
     if (stranded.length > 0) deadLetters.sort((a, b) => a.offset - b.offset);
     const truncate = batch.truncate && { ...batch.truncate, write: job.empty };
     const hasRows = changes.count + deadLetters.length > 0;
     const ignoredFields = intake.unsavedFields();
-    const write = await job.sink(net(changes, entry.definition.changelog));
+    const strands = intake.truncates.check(batch.truncate);
+    const rows = await job.sink(net(changes, entry.definition.changelog));
+    // These come after the compare-and-set: a stale worker may have found a row gone that was there in its turn.
+    const write: Write = async (sql, number) => {
+      for (const letter of stranded) intake.admit(letter);
+      await strands.write(sql, number);
+      await rows(sql, number);
+    };
     return async () => {
       await job.delivery?.room();
       await worker.retry(() => commitOrExplain({ moves, deadLetters, ignoredFields, truncate, amendments, write }), job.giveUp);
       job.delivery?.wake();
+      strands.committed();
       intake.committed(ignoredFields, deadLetters, hasRows);
       share.mirror(new Map([...moves].map(([partition, { to }]): [number, Position] => [partition, to])));
       job.onCommit(records);

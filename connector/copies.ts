@@ -3,8 +3,9 @@ import { BadRecord } from '../changelog/bad-record.js';
 import { deadLetter, type Decode } from '../changelog/decode.js';
 import type { Definition } from '../changelog/pipeline.js';
 
-/** It also keeps a batch's summed weights within 32 bits. */
-export const MOST_COPY_BYTES = 128 * 2 ** 20;
+const MOST_COPY_BYTES = 128 * 2 ** 20;
+/** What a copy counts as where it is only a number, which keeps a batch's summed weights within 31 bits. */
+const COUNT_BYTES = MOST_COPY_BYTES / 2e9;
 /** A cell's size in a block is at most its text's and this. */
 const CELL_BYTES = 17;
 
@@ -16,7 +17,7 @@ export function countingCopies(decode: Decode, { format, columns, into }: Defini
     const { count, byteLength } = changes;
     const remark = decode(messages, i, changes);
     if (changes.count === count) return remark;
-    const size = areStored ? changes.byteLength - byteLength + CELL_BYTES * (columns.length + 1) : 1;
+    const size = areStored ? changes.byteLength - byteLength + CELL_BYTES * (columns.length + 1) : COUNT_BYTES;
     const bytes = size * (Math.abs(changes.weights[count]) - 1);
     if (changes.copyBytes + bytes <= MOST_COPY_BYTES) {
       changes.copyBytes += bytes;
@@ -25,7 +26,9 @@ export function countingCopies(decode: Decode, { format, columns, into }: Defini
     const keyPatterns = [changes.keyText(count).split('\t')];
     changes.count = count;
     const fix = bytes > MOST_COPY_BYTES ? 'Have the job write the count as a column' : 'Replay it, which gives it another batch';
-    const fault = new BadRecord(`has a weight that takes its batch past ${MOST_COPY_BYTES >> 20} MB of copies. ${fix}`);
+    const fault = new BadRecord(
+      `has a weight that takes its batch past ${areStored ? `${MOST_COPY_BYTES >> 20} MB of` : 'two billion'} copies. ${fix}`,
+    );
     return deadLetter(messages, i, fault, keyPatterns);
   };
 }

@@ -1,16 +1,15 @@
 /** Decodes a pipeline's messages under its settings for bad records, unknown fields and truncates. */
 import { createDecoder, placeOf, type DeadLetter, type Decode } from '../changelog/decode.js';
-import type { Messages } from '../changelog/messages.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
 import { counted } from '../runtime/words.js';
 import { ANY_FIELD } from '../store/ledger/ignored-fields.js';
 import type { Entry } from '../store/ledger/pipelines.js';
-import { startAgain } from '../store/refusals.js';
 import { limitsOf } from '../store/tables.js';
 import { countingCopies } from './copies.js';
 import { watchTables } from './tables.js';
+import { watchTruncates, type Truncates } from './truncates.js';
 
 const MOST_FIELDS = 1000;
 const MOST_FIELD_WARNINGS = 20;
@@ -21,15 +20,16 @@ export interface Intake {
   newDecoder(): Decode;
   /** Refuses a record that the settings stop at. */
   admit(letter: DeadLetter): void;
-  /** The same for a truncate, in an input that is known to have these partitions. */
-  admitTruncate(letter: DeadLetter, messages: Messages, partitionCount: number): void;
+  readonly truncates: Truncates;
   /** The ignored fields that the ledger may not know of. */
   unsavedFields(): string[];
   committed(fields: readonly string[], letters: readonly DeadLetter[], hasRows: boolean): void;
 }
 
-export function createIntake(pipeline: Pipeline, { definition }: Entry, log: Log): Intake {
-  const { name, from, onBadRecord, onNewColumn, onTruncate } = pipeline;
+export function createIntake(pipeline: Pipeline, entry: Entry, log: Log): Intake {
+  const { name, from, onBadRecord, onNewColumn } = pipeline;
+  const { definition } = entry;
+  const truncates = watchTruncates(pipeline, entry);
   const tables = watchTables(pipeline, log);
   const seen = new Set<string>();
   const unsaved = new Set<string>();
@@ -48,7 +48,10 @@ export function createIntake(pipeline: Pipeline, { definition }: Entry, log: Log
 
   return {
     newDecoder() {
-      const observer = { onUnknownField, onOtherTable: tables.onOtherTable };
+      const observer = {
+        onUnknownField,
+        onOtherTable: (table: string) => (tables.onOtherTable(table), truncates.onTable(table)),
+      };
       return countingCopies(createDecoder(definition, limitsOf(definition.into), observer), definition);
     },
     admit(letter) {
@@ -58,20 +61,7 @@ export function createIntake(pipeline: Pipeline, { definition }: Entry, log: Log
           'Change the column to fit it, or set on_bad_record: dead_letter to put it aside and go on.',
       );
     },
-    admitTruncate(letter, { partitions, count }, partitionCount) {
-      const stopped = `Stopped before a truncate at ${placeOf(letter, from.kind)}.`;
-      // A dump is one partition to the ledger.
-      if (partitionCount > 1 || partitions.subarray(0, count).some((partition) => partition !== letter.partition)) {
-        throw new Refusal(
-          `${stopped} Nothing says which records of the other partitions came before it, so on_truncate: apply needs an input of one partition. ` +
-            `Have the producer write a new snapshot, set from.start to when that begins, and ${startAgain(name)}.`,
-        );
-      }
-      if (onTruncate === 'apply') return;
-      throw new Refusal(
-        `${stopped} To empty the table at that point, set on_truncate: apply (${pipeline.whereIs('on_truncate')}).`,
-      );
-    },
+    truncates,
     unsavedFields: () => [...unsaved],
     committed(fields, letters, hasRows) {
       tables.onBatch(hasRows);

@@ -3,13 +3,13 @@ import { Changes } from '../changelog/changes.js';
 import type { Decode } from '../changelog/decode.js';
 import type { Messages } from '../changelog/messages.js';
 import { keyOf } from '../changelog/row.js';
-import { filledRows, hasUnsent, type Stretch } from '../changelog/unsent.js';
+import { filledRows, hasUnsent, type Stretch, type Widths } from '../changelog/unsent.js';
 import type { StoredLetter } from '../store/ledger/dead-letters.js';
 import { sureRows, type LastRecord } from '../store/ledger/fold-keys.js';
 import { FoldInput } from '../store/ledger/fold.js';
 
 const WRITE_AGAIN = 'Have the producer write the row again, and then replay or discard this one.';
-const NEWER_UNKNOWN = `The record can be read now, but records after it were removed before an audit read them, and one may be newer. ${WRITE_AGAIN}`;
+const NEWER_UNKNOWN = `The record can be read now, but records after it expired or were compacted away before an audit read them, and one may be newer. ${WRITE_AGAIN}`;
 const LEANED_ON = `The record can be read now, but a later one of its key left out values as unchanged, which this one may have set. ${WRITE_AGAIN}`;
 
 type Fault = Pick<StoredLetter, 'column' | 'reason'>;
@@ -25,7 +25,7 @@ export interface Tried extends Stretch {
 /** What the fold knows. Under `retract` order does not matter, and it has no `last`. */
 export interface Known {
   readonly noted: ReadonlySet<number>;
-  readonly last?: ReadonlyMap<string, readonly LastRecord[]>;
+  readonly last?: Map<string, LastRecord[]>;
 }
 
 export interface Sorted {
@@ -50,14 +50,15 @@ function laterThan(letter: StoredLetter, records: readonly LastRecord[] = []): L
   return records.find((it) => (it.partition === letter.partition ? it.offset > letter.offset : it.timestamp >= letter.timestamp));
 }
 
-export function sortLetters(from: Changes, tried: readonly Tried[], keyWidth: number, { noted, last }: Known): Sorted {
+export function sortLetters(from: Changes, tried: readonly Tried[], widths: Widths, { noted, last }: Known): Sorted {
+  const keyWidth = widths.key;
   const sorted: Sorted = { changes: new Changes(), forFold: new FoldInput(), replayed: [], superseded: [], open: [] };
   const rows = new Map<string, string | undefined>(sureRows(last ?? new Map()).map((row) => [keyOf(row, keyWidth), row]));
 
   function sort(it: Tried): Fault | 'replayed' | 'superseded' {
     const { letter, first, fault, isPartial } = it;
     if (fault && !isPartial) return fault;
-    const changes = filledRows(from, it, keyWidth, rows).map((row, n) => {
+    const changes = filledRows(from, it, widths, rows).map((row, n) => {
       const key = from.keyText(first + n);
       return { row, key, weight: from.weights[first + n], later: laterThan(letter, last?.get(key)) };
     });
@@ -70,6 +71,7 @@ export function sortLetters(from: Changes, tried: readonly Tried[], keyWidth: nu
 
     for (const { row, key, weight } of due) {
       rows.set(key, weight > 0 ? row : undefined);
+      last?.set(key, [{ ...letter, key, row, isPartial, isSure: true }, ...(last.get(key) ?? [])]);
       sorted.changes.pushText(row, keyWidth, weight);
       if (noted.has(letter.id)) sorted.forFold.changes.pushText(row, keyWidth, weight);
     }

@@ -9,7 +9,14 @@ import type { Pipeline } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import type { Source } from '../source/source.js';
 import { amend } from '../store/ledger/commit.js';
-import { closeLetters, openLetters, readLetters, restateLetters, type StoredLetter } from '../store/ledger/dead-letters.js';
+import {
+  closeLetters,
+  holdLetters,
+  openLetters,
+  readLetters,
+  restateLetters,
+  type StoredLetter,
+} from '../store/ledger/dead-letters.js';
 import { lastRecords, notedLetters } from '../store/ledger/fold-keys.js';
 import { addToFold } from '../store/ledger/fold.js';
 import { addIgnoredFields } from '../store/ledger/ignored-fields.js';
@@ -76,7 +83,8 @@ export async function replay(
   // An earlier replay may have been cut off after its commit.
   await deliver(entry.batch);
 
-  for (const page of await openLetters(postgres, entry, ids)) {
+  const pages = await openLetters(postgres, entry, ids);
+  for (const page of pages) {
     const letters = await readLetters(postgres, entry, page);
     const bare = asMessages(letters);
     const messages = (await source.annotate?.(bare)) ?? bare;
@@ -89,11 +97,14 @@ export async function replay(
 
     const done = await amend(postgres, entry, async (sql, batch) => {
       if (needsFold) await catchUp(entry, (work) => work(sql), await readPositions(sql, entry));
-      const open = new Set((await readLetters(sql, entry, page, true)).map(({ id }) => id));
+      const open = await holdLetters(sql, entry, page);
       const left = tried.filter(({ letter }) => open.has(letter.id));
       const keys = Array.from({ length: changes.count }, (_, i) => changes.keyText(i));
-      const known = { noted: await notedLetters(sql, page), last: needsFold ? await lastRecords(sql, entry, keys) : undefined };
-      const sorted = sortLetters(changes, left, entry.definition.key.length, known);
+      const known = {
+        noted: await notedLetters(sql, entry, page),
+        last: needsFold ? await lastRecords(sql, entry, keys) : undefined,
+      };
+      const sorted = sortLetters(changes, left, { key: entry.definition.key.length, first: entry.firstWidth }, known);
 
       await closeLetters(sql, entry, sorted.replayed, 'replayed');
       await closeLetters(sql, entry, sorted.superseded, 'superseded');
@@ -104,7 +115,11 @@ export async function replay(
       await write(sql, batch);
       return { ...sorted, batch };
     });
-    for (const outcome of ['replayed', 'superseded', 'open'] as const) total[outcome] += done[outcome].length;
+    total.replayed += done.replayed.length;
+    total.superseded += done.superseded.length;
+    // Some may only have lacked room in this batch for their copies.
+    if (changes.copyBytes > 0 && done.open.length > 0 && done.replayed.length > 0) pages.push(done.open.map(({ id }) => id));
+    else total.open += done.open.length;
     await deliver(done.batch);
   }
   return total;

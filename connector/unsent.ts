@@ -20,10 +20,10 @@ export interface Completed {
  */
 export async function completeRows(job: Job, { changes, partials, truncate }: Batch): Promise<Completed> {
   const { postgres, entry, worker, giveUp } = job;
-  const keyWidth = entry.definition.key.length;
+  const widths = { key: entry.definition.key.length, first: entry.firstWidth };
   const amendments = await worker.retry(() => readAmendments(postgres, entry), giveUp);
   await job.delivery?.caughtUp();
   const stored = truncate ? [] : await worker.retry(() => job.rowsOf(donorKeys(changes, partials)), giveUp);
-  const filled = fillChanges(changes, partials, keyWidth, stored, 'drop');
+  const filled = fillChanges(changes, partials, widths, stored, 'drop');
   return { changes: filled.changes, stranded: filled.stranded.map(({ letter }) => letter), amendments };
 }

@@ -48,6 +48,14 @@ CREATE TABLE trueup.ignored_fields (
   PRIMARY KEY (pipeline, field)
 );
 
+-- What the input was seen to hold, as far as it bears on whether a truncate can be applied.
+CREATE TABLE trueup.strands (
+  pipeline integer NOT NULL REFERENCES trueup.pipelines ON DELETE CASCADE,
+  kind text NOT NULL CHECK (kind IN ('table', 'partition', 'truncate')),
+  name text NOT NULL,
+  PRIMARY KEY (pipeline, kind, name)
+);
+
 CREATE TABLE trueup.dead_letters (
   id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
   pipeline integer NOT NULL REFERENCES trueup.pipelines ON DELETE CASCADE,

@@ -57,14 +57,20 @@ export async function openLetters(sql: Sql, { id }: Entry, ids?: readonly number
   return pages.map((page) => page.ids);
 }
 
-/** Those of a page that are still open. With `isHeld` they stay so until the transaction ends. */
-export function readLetters(sql: Sql, { id }: Entry, page: readonly number[], isHeld = false): Promise<StoredLetter[]> {
+/** Those of a page that are still open. */
+export function readLetters(sql: Sql, { id }: Entry, page: readonly number[]): Promise<StoredLetter[]> {
   return sql.query<StoredLetter>(
     `SELECT id, partition, record_offset AS offset, record_time_ms AS timestamp, key, value, column_name AS column, reason,
        is_raw AS "isRaw", to_json(rejected_at) AS "rejectedAt"
-     FROM trueup.dead_letters WHERE ${OPEN} AND id = ANY ($2::bigint[]) ORDER BY id ${isHeld ? 'FOR NO KEY UPDATE' : ''}`,
+     FROM trueup.dead_letters WHERE ${OPEN} AND id = ANY ($2::bigint[]) ORDER BY id`,
     [id, bigintArray(page)],
   );
+}
+
+/** The ids of those that are still open, as they then stay until the transaction ends. */
+export async function holdLetters(sql: Sql, { id }: Entry, page: readonly number[]): Promise<Set<number>> {
+  const text = `SELECT id FROM trueup.dead_letters WHERE ${OPEN} AND id = ANY ($2::bigint[]) FOR NO KEY UPDATE`;
+  return new Set((await sql.query<{ id: number }>(text, [id, bigintArray(page)])).map((row) => row.id));
 }
 
 const CLOSE = `UPDATE trueup.dead_letters SET outcome = $2, closed_at = now(), closed_by = $3 WHERE ${OPEN}`;
@@ -126,14 +132,18 @@ export async function rejectedPlaces(sql: Sql, { id }: Entry, first: number, las
 }
 
 /** The keys that the open dead letters would have changed, and how many more there are: letters with no key, and keys too many to hold. */
-export async function rejectedKeys(sql: Sql, { id }: Entry): Promise<{ patterns: KeyPattern[]; unnamed: number }> {
+export async function rejectedKeys(
+  sql: Sql,
+  { id }: Entry,
+  alsoDiscarded = false,
+): Promise<{ patterns: KeyPattern[]; unnamed: number }> {
   const [{ patterns, total }] = await sql.query<{ patterns: string[] | null; total: number }>(
     `WITH keys AS (
        SELECT pattern::text, count(*) FROM trueup.dead_letters LEFT JOIN json_array_elements(key_patterns) AS pattern ON true
-       WHERE ${OPEN} GROUP BY 1
+       WHERE pipeline = $1 AND (outcome IS NULL OR (outcome = 'discarded' AND $2)) GROUP BY 1
      ) SELECT (SELECT json_agg(pattern) FROM (SELECT pattern FROM keys WHERE pattern IS NOT NULL LIMIT ${MOST_KEYS}) held) AS patterns,
        coalesce(sum(CASE WHEN pattern IS NULL THEN count ELSE 1 END), 0)::bigint AS total FROM keys`,
-    [id],
+    [id, alsoDiscarded],
   );
   return { patterns: (patterns ?? []).map((it) => JSON.parse(it) as KeyPattern), unnamed: total - (patterns?.length ?? 0) };
 }

@@ -44,10 +44,24 @@ export async function noteLetters(sql: Sql, letters: readonly number[]): Promise
   await sql.query('INSERT INTO trueup.fold_letters SELECT unnest($1::bigint[]) ON CONFLICT DO NOTHING', [bigintArray(letters)]);
 }
 
-/** Which of these letters the fold has met, with nothing lost since. */
-export async function notedLetters(sql: Sql, letters: readonly number[]): Promise<Set<number>> {
-  const rows = await sql.query<{ letter: number }>('SELECT letter FROM trueup.fold_letters WHERE letter = ANY ($1::bigint[])', [
-    bigintArray(letters),
-  ]);
-  return new Set(rows.map(({ letter }) => letter));
+/**
+ * Which of these letters the fold has met, and knows every later record of. A record that compaction took unread has a successor with
+ * its key, which speaks for it unless that is beyond the fold, or a dead letter too.
+ */
+export async function notedLetters(sql: Sql, { id }: Entry, letters: readonly number[]): Promise<Set<number>> {
+  const rows = await sql.query<{ id: number }>(
+    `SELECT id FROM (
+       SELECT id, pipeline, partition, record_offset, max(record_offset) OVER (PARTITION BY partition, md5(key)) AS last_offset
+       FROM trueup.dead_letters WHERE pipeline = $1
+     ) l JOIN trueup.fold_letters ON letter = id LEFT JOIN trueup.fold_positions USING (pipeline, partition)
+     WHERE id = ANY ($2::bigint[])
+       AND (coalesce(whole_from, 0) <= record_offset OR (next_offset >= doubtful_until AND last_offset = record_offset))`,
+    [id, bigintArray(letters)],
+  );
+  return new Set(rows.map((row) => row.id));
+}
+
+/** Whether any record was gone before the fold came to it. */
+export async function hasMissedRecords(sql: Sql, { id }: Entry): Promise<boolean> {
+  return (await sql.query('SELECT FROM trueup.fold_positions WHERE pipeline = $1 AND whole_from > 0', [id])).length > 0;
 }

@@ -12,6 +12,8 @@ export interface Entry {
   readonly address: Address;
   readonly revision: number;
   readonly definition: Definition;
+  /** How many columns it began with. */
+  readonly firstWidth: number;
   /** Which table of that name was claimed. Null until one is. */
   readonly identity: string | null;
   /** The last batch when the entry was read. */
@@ -38,7 +40,8 @@ type EntryRow = Omit<Entry, 'address' | 'definition' | 'committedAt'> & {
 export async function findEntry(sql: Sql, name: string): Promise<Entry | undefined> {
   const rows = await sql.query<EntryRow>(
     `SELECT id, uid, name, engine, target_schema AS schema, target_table AS table, p.revision, definition, batch, halted,
-       coalesce(table_oid::oid::text, table_identity) AS identity, to_json(committed_at) AS committed_at
+       coalesce(table_oid::oid::text, table_identity) AS identity, to_json(committed_at) AS committed_at,
+       (SELECT json_array_length(definition -> 'columns') FROM trueup.revisions WHERE pipeline = p.id AND revision = 1) AS "firstWidth"
      FROM trueup.pipelines p JOIN trueup.revisions r ON (r.pipeline, r.revision) = (p.id, p.revision)
      WHERE name = $1`,
     [name],

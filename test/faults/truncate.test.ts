@@ -49,6 +49,24 @@ describe.skipIf(!HAS_SERVERS)('a truncate', () => {
     await expectIds(project, ['orders'], [3]);
   });
 
+  const inDump = (partition: number, payload: string) => ({ partition, offset: 0, payload });
+  const ofTable = (table: string, message: string) => ({ ...JSON.parse(message), source: { table } });
+  test.each([
+    ['a dump that had another partition', 'kcat', inDump(1, orders(1)[0]), inDump(0, TRUNCATE), /several partitions/],
+    ['a dump that goes on in another partition', 'kcat', inDump(0, TRUNCATE), inDump(1, orders(1)[0]), /several partitions/],
+    ['one of two shards', 'file', ofTable('a', orders(1)[0]), ofTable('b', TRUNCATE), /several \("a", "b"\).*format\.table/],
+  ])('stops %s, though an earlier run read the rest', async (_, kind, first, second, problem) => {
+    const project = (await Project.onServers()).configure(pipelines(['in_postgres'], { ...APPLY, from: { [kind]: FILE } }));
+    await inProcess(project, async (trueup) => {
+      project.append(FILE, [first]);
+      await trueup.run('in_postgres');
+      const rows = await trueup.rows('in_postgres');
+      project.append(FILE, [second]);
+      await expect(trueup.run('in_postgres')).rejects.toThrow(problem);
+      expect(await trueup.rows('in_postgres')).toEqual(rows);
+    });
+  });
+
   test('is not applied to a topic of several partitions, where nothing says what came before it', async () => {
     const topic = await topics().create({ partitions: 2 });
     const { project } = await projectOnKafka();

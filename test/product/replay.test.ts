@@ -28,6 +28,24 @@ function configured(project: Project, base: object) {
 describe.skipIf(!HAS_SERVERS)('a replay', () => {
   const topics = useTopics();
 
+  async function onCompactedTopic(tombstoneMs = 1) {
+    const config = {
+      'cleanup.policy': 'compact',
+      'delete.retention.ms': tombstoneMs,
+      'segment.ms': 1,
+      'min.cleanable.dirty.ratio': 0,
+    };
+    const topic = await topics().create({ config });
+    const { project } = await projectOnKafka();
+    const send = (...row: Parameters<typeof put>) => topics().send(topic, 0, [{ key: String(row[0]), value: put(...row) }]);
+    const compactThrough = (offset: number) =>
+      until('the broker has compacted the topic', async () => {
+        await send(9, 0);
+        return Number((await topics().admin.fetchTopicOffsetsByTimestamp(topic, 1))[0].offset) > offset;
+      });
+    return { project, change: configured(project, { from: { topic } }), send, compactThrough };
+  }
+
   test.each(SINKS)('never overwrites a later record in a $engine $mode table', async (sink) => {
     const project = await Project.onServers();
     const change = configured(project, { into: { ...sink, table: 'p' } });
@@ -145,11 +163,7 @@ describe.skipIf(!HAS_SERVERS)('a replay', () => {
   });
 
   test('is known to a fold that starts again, and an unsent value that was compacted away is not held against the table', async () => {
-    const config = { 'cleanup.policy': 'compact', 'delete.retention.ms': 1, 'segment.ms': 1, 'min.cleanable.dirty.ratio': 0 };
-    const topic = await topics().create({ config });
-    const { project } = await projectOnKafka();
-    const change = configured(project, { from: { topic } });
-    const send = (...row: Parameters<typeof put>) => topics().send(topic, 0, [{ key: String(row[0]), value: put(...row) }]);
+    const { project, change, send, compactThrough } = await onCompactedTopic();
     await inProcess(project, async (trueup) => {
       await send(1, 1, 'long');
       await send(2, BIG);
@@ -157,15 +171,51 @@ describe.skipIf(!HAS_SERVERS)('a replay', () => {
       change(WIDE);
       expect(await trueup.replay('p')).toMatchObject({ replayed: 1 });
       await send(1, 2, UNSENT);
-      await until('the broker has compacted the topic', async () => {
-        await send(9, 0);
-        return Number((await topics().admin.fetchTopicOffsetsByTimestamp(topic, 1))[0].offset) > 0;
-      });
+      await compactThrough(0);
       await trueup.run('p');
       expect(await trueup.rows('p')).toEqual(lines(wide(1, 2, 'long'), wide(2, BIG), wide(9, 0)));
-      expect(await trueup.audit('p')).toMatchObject({ verdict: 'match' });
+      expect(await trueup.audit('p')).toMatchObject({
+        verdict: 'inconclusive',
+        reason: expect.stringMatching(/^1 key could not/),
+      });
       await project.query('postgres', 'UPDATE p SET views = 3 WHERE id = 1');
       expect(await trueup.audit('p')).toMatchObject({ verdict: 'drift', causes: { sink: 1 } });
+    });
+  });
+
+  test.each([
+    ['is not in the table yet', 3, false],
+    ['is a dead letter', 'many', true],
+  ])('does not overwrite a later record that was compacted away unread, whose successor %s', async (_, views, isRead) => {
+    const { project, change, send, compactThrough } = await onCompactedTopic(3_600_000);
+    await inProcess(project, async (trueup) => {
+      await send(1, BIG, 'oldest');
+      await trueup.run('p');
+      await trueup.audit('p');
+      await send(1, 2, 'newer');
+      await trueup.run('p');
+      await send(1, views, UNSENT);
+      await compactThrough(1);
+      if (isRead) await trueup.run('p');
+      change(WIDE);
+      expect(await trueup.replay('p')).toMatchObject({ replayed: 0 });
+      expect(await trueup.rows('p')).toContain(JSON.stringify(wide(1, 2, 'newer')));
+      expect(await trueup.audit('p')).toMatchObject({ causes: { sink: 0 } });
+    });
+  });
+
+  test('takes the later of two letters of a key in different partitions, whichever was rejected first', async () => {
+    const project = await Project.onServers();
+    const change = configured(project, { from: { kcat: 'in' } });
+    project.append(
+      'in',
+      [900, 100].map((ts, partition) => ({ partition, offset: 0, ts, payload: put(1, BIG, `at ${ts}`) })),
+    );
+    await inProcess(project, async (trueup) => {
+      await trueup.run('p');
+      change(WIDE);
+      expect(await trueup.replay('p')).toEqual({ replayed: 1, superseded: 1, open: 0 });
+      expect(await trueup.rows('p')).toEqual(lines(wide(1, BIG, 'at 900')));
     });
   });
 
@@ -188,14 +238,17 @@ describe.skipIf(!HAS_SERVERS)('a replay', () => {
     const project = await Project.onServers();
     const format = { type: 'json', weight: { field: 'diff' } };
     configured(project, { format, changelog: 'retract', key: [], into: { engine: 'clickhouse', table: 'p' } });
-    project.append('in', [1e6, -1e6, 3].map((diff) => ({ id: 1, diff })).concat({ ...page(2, 1, 'x'.repeat(200)), diff: 1e6 }));
+    project.append(
+      'in',
+      [1e6, -1e6, 1e6, -1e6, 3].map((diff) => ({ id: 1, diff })).concat({ ...page(2, 1, 'x'.repeat(200)), diff: 1e6 }),
+    );
     await inProcess(project, async (trueup) => {
       await trueup.run('p');
       expect((await trueup.letters('p')).map(({ reason }) => reason)).toEqual([
-        expect.stringMatching(/128 MB of copies\. Replay it/),
+        ...Array(3).fill(expect.stringMatching(/128 MB of copies\. Replay it/)),
         expect.stringMatching(/128 MB of copies\. Have the job write the count/),
       ]);
-      expect(await trueup.replay('p')).toMatchObject({ replayed: 1, open: 1 });
+      expect(await trueup.replay('p')).toMatchObject({ replayed: 3, open: 1 });
       expect(await trueup.rows('p')).toHaveLength(3);
     });
   });

@@ -72,6 +72,19 @@ describe.skipIf(!HAS_DATABASES)('unsent values, key changes and truncates, where
     holdsFor(await Project.onServers(), into, into.engine === 'postgres' ? 15 : 6),
   );
 
+  test('a placeholder in a column that was added after its row was written is a dead letter, not NULL', async () => {
+    const pipeline = { ...PAGES, from: { file: 'in' }, into: { engine: 'postgres', table: 'p' } };
+    const project = (await Project.onServers()).configure({ p: { ...pipeline, columns: { id: 'INT', views: 'INT' } } });
+    await inProcess(project, async (trueup) => {
+      project.append('in', [put(1, 1, 'long')]);
+      await trueup.run('p');
+      project.configure({ p: pipeline }).append('in', [put(1, 2, UNSENT), put(2, 1, 'new'), put(2, 2, UNSENT)]);
+      await trueup.run('p');
+      expect(await trueup.rows('p')).toEqual(lines(page(1, 1), page(2, 2, 'new')));
+      expect(await trueup.replay('p')).toEqual({ replayed: 0, superseded: 0, open: 1 });
+    });
+  });
+
   test('a placeholder with no stored row stops a pipeline that stops at bad records', async () => {
     const pipeline = { ...PAGES, from: { file: 'in' }, on_bad_record: 'stop', into: { engine: 'postgres', table: 'p' } };
     const project = (await Project.onServers()).configure({ p: pipeline });
