@@ -15,3 +15,13 @@ export function excerpt(bytes: Buffer, start: number, end: number): string {
 export function badValue(bytes: Buffer, start: number, end: number, problem: string): BadRecord {
   return new BadRecord(`${excerpt(bytes, start, end)} ${problem}`);
 }
+
+/** Undefined if the work meets a bad record. */
+export function unlessBad<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof BadRecord) return undefined;
+    throw error;
+  }
+}

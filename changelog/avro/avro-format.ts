@@ -7,6 +7,7 @@ import { transcoded, type Transcript } from '../formats/transcoded.js';
 import type { Messages } from '../messages.js';
 import type { Column, Definition, Limits } from '../pipeline.js';
 import { withConnectSchema } from '../reading/connect-schema.js';
+import { pathOf } from '../reading/reading.js';
 import { branchesOf, connectSchemaOf } from './connect.js';
 import { FRAME_FIX, readFramed, type Datum } from './frame.js';
 import type { AvroType } from './schema.js';
@@ -21,8 +22,6 @@ function fieldOf(type: AvroType | undefined, name: string): AvroType | undefined
   const [record] = type ? branchesOf(type) : [];
   return record?.kind === 'record' ? record.fields.find((field) => field.name === name)?.type : undefined;
 }
-
-const stepsTo = ({ name, read }: Column): readonly string[] => read?.path ?? [name];
 
 function readKey({ bytes, spans, schemas }: Messages, i: number): Part {
   const [start, end] = [spans[i * 4], spans[i * 4 + 1]];
@@ -62,13 +61,13 @@ export function avroFormat(format: AvroFormatOptions, definition: Definition, li
   let transcript: Transcript;
 
   const rowOf = (value: AvroType): AvroType | undefined => (isFlat ? value : fieldOf(value, 'after'));
-  const holds = (value: AvroType, column: Column): boolean => fieldOf(rowOf(value), stepsTo(column)[0]) !== undefined;
+  const holds = (value: AvroType, column: Column): boolean => fieldOf(rowOf(value), pathOf(column)[0]) !== undefined;
 
   function schemaFor(column: Column, key: AvroType, value: AvroType): object {
     if (holds(value, column) || !keyColumns.includes(column)) return connectSchemaOf(rowOf(value) ?? NO_SCHEMA);
     if (key.kind === 'record') return connectSchemaOf(key);
     const wrap = (type: AvroType, name: string): AvroType => ({ kind: 'record', fields: [{ name, type }], attributes: {} });
-    return connectSchemaOf(stepsTo(column).reduceRight(wrap, key));
+    return connectSchemaOf(pathOf(column).reduceRight(wrap, key));
   }
 
   function formatFor(key: AvroType, value: AvroType): MessageFormat {

@@ -1,6 +1,7 @@
 /** Avro's logical types, by the names that Kafka Connect has for the same values. */
+import { spellTwosComplement } from '../reading/numbers.js';
 import { MAX_SCALE } from '../reading/reading.js';
-import { spellDate, spellDecimal, spellTimeOfDay, spellTimestamp } from '../reading/spell.js';
+import { spellDate, spellTimeOfDay, spellTimestamp } from '../reading/spell.js';
 import type { AvroType } from './schema.js';
 
 const UUID_BYTES = 16;
@@ -49,5 +50,5 @@ export function spellUuid(bytes: Buffer): string {
 }
 
 export function decimalJson(bytes: Buffer, scale: number): string | undefined {
-  return bytes.length > MAX_DECIMAL_BYTES ? undefined : spellDecimal(bytes, scale);
+  return bytes.length === 0 || bytes.length > MAX_DECIMAL_BYTES ? undefined : spellTwosComplement(bytes, scale);
 }

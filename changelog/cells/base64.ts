@@ -5,7 +5,16 @@ import { PLAIN } from '../json/tokens.js';
 
 type BytesType = ColumnType & { readonly length?: number };
 
-/** Writes BYTES. It takes either alphabet of base64, with or without the padding. */
+/** It takes either alphabet, with or without the padding. Undefined if the text is not base64. */
+export function decodeBase64(text: string): Buffer | undefined {
+  const bytes = Buffer.from(text, 'base64');
+  const back = bytes.toString('base64');
+  // Node's decoder skips whatever it does not understand, so only the way back tells that it understood everything.
+  const isExact = text === back || [back, back.replace(/==?$/, '')].includes(text.replaceAll('-', '+').replaceAll('_', '/'));
+  return isExact ? bytes : undefined;
+}
+
+/** Writes BYTES. */
 export function writeBase64(
   type: BytesType,
   kind: number,
@@ -15,14 +24,10 @@ export function writeBase64(
   to: Bytes,
   at: number,
 ): number {
-  const text = from.u8.toString('latin1', start, end);
-  const bytes = Buffer.from(text, 'base64');
-  const cell = bytes.toString('base64');
-  // Node's decoder skips whatever it does not understand, so only the way back tells that it understood everything.
-  const isExact = text === cell || [cell, cell.replace(/==?$/, '')].includes(text.replaceAll('-', '+').replaceAll('_', '/'));
-  if (kind < PLAIN || !isExact) throw badValue(from.u8, start, end, 'is not base64');
+  const bytes = decodeBase64(from.u8.toString('latin1', start, end));
+  if (kind < PLAIN || !bytes) throw badValue(from.u8, start, end, 'is not base64');
   if (bytes.length > (type.length ?? Infinity)) {
     throw badValue(from.u8, start, end, `has ${bytes.length} bytes, too many for ${typeName(type)}. Declare the column BYTES`);
   }
-  return at + to.u8.write(cell, at, 'latin1');
+  return at + to.u8.write(bytes.toString('base64'), at, 'latin1');
 }

@@ -27,7 +27,7 @@ export function booleanOf(kind: number, bytes: Buffer, start: number, end: numbe
   return BOOLEAN_SPELLINGS.get(tokenText(bytes, kind, start, end).toLowerCase());
 }
 
-export function readBoolean(kind: number, bytes: Buffer, start: number, end: number): boolean {
+function readBoolean(kind: number, bytes: Buffer, start: number, end: number): boolean {
   const value = booleanOf(kind, bytes, start, end);
   if (value === undefined) throw badValue(bytes, start, end, 'is not true or false');
   return value;

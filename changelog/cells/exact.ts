@@ -9,7 +9,7 @@ const ZERO = 0x30;
 /** No cell, with its tab, is longer than its value by more than this: 1e37 has 38 digits. */
 export const MAX_CELL_GROWTH = 48;
 /** A double that is written out in full has up to 767. */
-export const MAX_SIGNIFICANT_DIGITS = 1000;
+const MAX_SIGNIFICANT_DIGITS = 1000;
 /** Over 31,000 years. Postgres holds less than ten times that. */
 const MILLIS_DIGITS = 15;
 

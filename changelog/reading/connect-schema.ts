@@ -1,7 +1,7 @@
 /** From the schema in Kafka Connect's wrapper to readings. The schema is input like any other, so no part of it is trusted. */
 import { isNested, typeName, type ColumnType, type ScalarType } from '../column-type.js';
 import type { Column } from '../pipeline.js';
-import { MAX_SCALE, type Implied } from './reading.js';
+import { MAX_SCALE, pathOf, type Implied } from './reading.js';
 
 interface Logical {
   readonly what: string;
@@ -136,8 +136,7 @@ function impliedIn(schema: unknown, type: ColumnType): (Implied | undefined)[] {
 /** The columns, with the readings that the schema of a row's struct implies. One that needs none is the same object. */
 export function withConnectSchema(columns: readonly Column[], rowSchema: unknown): Column[] {
   return columns.map((column) => {
-    const steps = column.read?.path ?? [column.name];
-    const implied = impliedIn(steps.reduce(fieldSchema, rowSchema), column.type);
+    const implied = impliedIn(pathOf(column).reduce(fieldSchema, rowSchema), column.type);
     return implied.some(Boolean) ? { ...column, read: { ...column.read, implied } } : column;
   });
 }

@@ -1,5 +1,6 @@
 /** From each encoding to the standard spelling. A value that is in that spelling already, beyond doubt, is left as it is. */
 import { BadRecord } from '../bad-record.js';
+import { decodeBase64 } from '../cells/base64.js';
 import type { ScalarType } from '../column-type.js';
 import { ARRAY, NUMBER, OBJECT } from '../json/tokens.js';
 import { isNumber, spellShifted, spellTwosComplement, unsigned } from './numbers.js';
@@ -32,12 +33,8 @@ function refuse(problem: string): never {
   throw new BadRecord(problem);
 }
 
-/** Buffer skips what is not base64, so the bytes must spell the text again. The URL-safe alphabet is base64 too. */
 function fromBase64(text: unknown): Buffer {
-  if (typeof text !== 'string') refuse('is not base64');
-  const bytes = Buffer.from(text, 'base64');
-  const isExact = text === bytes.toString('base64') || text.replace(/==?$/, '') === bytes.toString('base64url');
-  return isExact ? bytes : refuse('is not base64');
+  return (typeof text === 'string' ? decodeBase64(text) : undefined) ?? refuse('is not base64');
 }
 
 /** Debezium has the lowest byte first. */
@@ -94,8 +91,9 @@ export function decoderFor({ as, scale, bits, isLocal }: Implied, type: ScalarTy
       type.kind === 'bytes' ? read(text, kind).toString('base64') : String(unsigned(read(text, kind))),
     );
   switch (as) {
-    // The text formats decode Windows-1252 as they split a line.
+    // The text formats decode Windows-1252 as they split a line, and `json` takes a token as it is written.
     case 'windows-1252':
+    case 'json':
     case undefined:
       return undefined;
     case 'epoch-days':

@@ -1,5 +1,5 @@
 /** Names the `read` setting that would make a refused value good. Each is tried on the value, so none is named in vain. */
-import { BadRecord } from '../bad-record.js';
+import { BadRecord, unlessBad } from '../bad-record.js';
 import type { Bytes } from '../bytes.js';
 import type { ScalarType } from '../column-type.js';
 import { ARRAY, OBJECT, tokenText } from '../json/tokens.js';
@@ -35,15 +35,6 @@ interface Cure {
   readonly leaves: readonly Leave[];
   /** What another encoding makes of the value. */
   readonly value: string;
-}
-
-function unlessBad(work: () => string): string | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof BadRecord) return undefined;
-    throw error;
-  }
 }
 
 const fitsWith = ({ fit = [] }: Reading, leaves: readonly Leave[]): Fit[] =>
@@ -84,7 +75,7 @@ function cureOfCount(refused: Refused): Cure | undefined {
 
 /** The encodings in which text that is no number may be written. */
 function candidatesFor(text: string, kind: number, type: ScalarType): Encoding[] {
-  if (type.kind === 'string') return [];
+  if (type.kind === 'string') return kind === ARRAY || kind === OBJECT ? ['json'] : [];
   if (kind === ARRAY) return ['byte-array'];
   if (kind === OBJECT) return ['base64-decimal'];
   if (/^[0\\]x/.test(text)) return ['hex'];
@@ -116,7 +107,8 @@ function sentence(name: string, { type, read, token }: Refused, { as, leaves, va
     fits.length > (read.fit?.length ?? 0) && `fit: ${fits.length > 1 ? `[${fits.join(', ')}]` : fits[0]}`,
   ];
   const meant = type.kind === 'bytes' ? 'If that is how its bytes are written' : `If it means ${value.slice(0, 60)}`;
-  const opening = as ? meant : `To ${leaves.map((leave) => PURPOSES[leave]).join(' and ')}`;
+  const opening =
+    as === 'json' ? 'To keep its JSON as text' : as ? meant : `To ${leaves.map((leave) => PURPOSES[leave]).join(' and ')}`;
   return `${opening}, set ${settings.filter(Boolean).join(' and ')} under read.${name}`;
 }
 
@@ -124,8 +116,10 @@ function scalarHint(name: string, refused: Refused, isWhole: boolean): string | 
   const [kind, from, start, end] = refused.token;
   const text = tokenText(from.u8, kind, start, end);
   const cures = curesOf(refused, text).filter((cure) => cure !== undefined);
-  if (cures.length > 0) return cures.map((cure) => sentence(name, refused, cure)).join('. ');
-  if (kind === OBJECT && isWhole) return `To take one of its fields, set path under read.${name}`;
+  const sentences = cures.map((cure) => sentence(name, refused, cure));
+  const mayWantField = kind === OBJECT && isWhole && cures.every(({ as }) => as === 'json');
+  if (mayWantField) sentences.push(`To take one of its fields, set path under read.${name}`);
+  if (sentences.length > 0) return sentences.join('. ');
   if (refused.type.kind === 'decimal' && respellName(text) === 'NaN') return 'Only FLOAT and DOUBLE hold NaN';
   const isTime = refused.type.kind === 'date' || refused.type.kind === 'timestamp';
   return isTime && /^\d\d?[./-]\d\d?[./-]\d\d(?!\d)/.test(text)

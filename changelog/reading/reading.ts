@@ -21,6 +21,7 @@ export const ENCODINGS = [
   'hex',
   'byte-array',
   'windows-1252',
+  'json',
 ] as const;
 export type Encoding = (typeof ENCODINGS)[number];
 
@@ -57,6 +58,10 @@ export interface Reading {
   readonly implied?: readonly (Implied | undefined)[];
 }
 
+/** The fields that lead from the row to a column's value. */
+export const pathOf = ({ name, read }: { readonly name: string; readonly read?: Reading }): readonly string[] =>
+  read?.path ?? [name];
+
 const DATES = ['date', 'timestamp'] as const;
 const TIMES = [...DATES, 'time'] as const;
 const NUMBERS = ['integer', 'decimal', 'float'] as const;
@@ -81,6 +86,7 @@ const SUITED_KINDS: Record<Encoding | Fit, readonly ScalarType['kind'][]> = {
   hex: ['bytes', 'integer', 'decimal'],
   'byte-array': ['bytes'],
   'windows-1252': ['string'],
+  json: ['string'],
   round: ['integer', 'decimal', 'interval', 'time', 'timestamp'],
   clamp: [...NUMBERS, ...DATES, 'string'],
   'strip-nul': ['string'],

@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { BadRecord, badValue } from '../bad-record.js';
 import { timeRange } from '../cells/time.js';
 import type { ScalarType } from '../column-type.js';
-import { ARRAY, FALSE, OBJECT, TRUE, WIDE, tokenText } from '../json/tokens.js';
+import { ARRAY, FALSE, OBJECT, PLAIN, TRUE, WIDE, tokenText } from '../json/tokens.js';
 import type { Limits } from '../pipeline.js';
 import { CONTAINER_OF, decoderFor, respellName, type Decoder } from './encodings.js';
 import { clampNumber, roundNumber } from './numbers.js';
@@ -62,21 +62,25 @@ export function respellerFor(type: ScalarType, read: Reading, limits: Limits): R
     may('clamp') && clamper(type, limits),
     as && (type.kind === 'date' || type.kind === 'timestamp') && finite,
   ].filter((step): step is Decoder => typeof step === 'function');
-  if (steps.length === 0 && misfit === undefined) return undefined;
+  const isJson = as === 'json';
+  if (steps.length === 0 && misfit === undefined && !isJson) return undefined;
   const container = as && CONTAINER_OF[as];
 
   return (kind, bytes, start, end) => {
     if (misfit !== undefined) throw badValue(bytes, start, end, misfit);
-    if ((kind === OBJECT || kind === ARRAY) && kind !== container) return undefined;
+    const isContainer = kind === OBJECT || kind === ARRAY;
+    if (isContainer && kind !== container && !isJson) return undefined;
     if ((kind === TRUE || kind === FALSE) && type.kind !== 'string') return undefined;
-    if (kind >= WIDE && !isUtf8(bytes.subarray(start, end))) throw badValue(bytes, start, end, 'is not valid UTF-8');
+    if ((kind >= WIDE || isContainer) && !isUtf8(bytes.subarray(start, end)))
+      throw badValue(bytes, start, end, 'is not valid UTF-8');
     const written = tokenText(bytes, kind, start, end);
-    let text = written;
+    // A string keeps its quotes and escapes, so that "1" and 1 stay two values.
+    let text = isJson && kind >= PLAIN && !isContainer ? `"${bytes.toString('utf8', start, end)}"` : written;
     try {
       for (const step of steps) text = step(text, kind);
     } catch (error) {
       throw error instanceof BadRecord ? badValue(bytes, start, end, error.message) : error;
     }
-    return text === written ? undefined : text;
+    return text === written && !(isJson && isContainer) ? undefined : text;
   };
 }

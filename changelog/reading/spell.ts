@@ -1,4 +1,4 @@
-/** The standard spelling of values that producers send as counts or as bytes. None is checked against a column here. */
+/** The standard spelling of values that producers send as counts. None is checked against a column here. */
 
 const DAY_SECONDS = 86_400n;
 /** From 0000-01-01 to 9999-12-31. */
@@ -33,10 +33,4 @@ export function spellTimestamp(epochTicks: bigint, digits: number): string | und
   const ofDay = floorMod(epochTicks, perDay);
   const date = spellDate((epochTicks - ofDay) / perDay);
   return date && `${date} ${spellTimeOfDay(ofDay, digits)}`;
-}
-
-/** `bytes` are the unscaled value, big-endian in two's complement. Undefined if there are none. */
-export function spellDecimal(bytes: Buffer, scale: number): string | undefined {
-  if (bytes.length === 0) return undefined;
-  return `${BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString('hex')}`))}e${-scale}`;
 }

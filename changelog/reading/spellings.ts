@@ -19,11 +19,12 @@ export function respellNumber(text: string, mark: DecimalMark): string | undefin
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 const [DAY, MONTH, YEAR] = [String.raw`(?<day>\d\d?)`, String.raw`(?<month>\d\d?|[a-z]{3,9})`, String.raw`(?<year>\d{4})`];
 const MARK = '(?<mark>[./ -])';
-const opening = (date: string): RegExp => new RegExp(`^${date}(?:(?:,? |T)(?<clock>.+))?$`, 'i');
+const opening = (date: string, gap = ',? |T'): RegExp => new RegExp(`^${date}(?:(?:${gap})(?<clock>.+))?$`, 'i');
 const DATES: Record<DateOrder, readonly RegExp[]> = {
   'day-first': [opening(`${DAY}${MARK}${MONTH}\\k<mark>${YEAR}`)],
   'month-first': [opening(`${MONTH}${MARK}${DAY},?\\k<mark>${YEAR}`)],
-  'year-first': [opening(`${YEAR}${MARK}${MONTH}\\k<mark>${DAY}`), opening(`${YEAR}(?<month>\\d\\d)(?<day>\\d\\d)`)],
+  // GoldenGate puts a colon before the time.
+  'year-first': [opening(`${YEAR}${MARK}${MONTH}\\k<mark>${DAY}`, ',? |T|:'), opening(`${YEAR}(?<month>\\d\\d)(?<day>\\d\\d)`)],
 };
 const CLOCK = /^(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?(?:[ \u202f]?([ap])m)?(?: ?(Z|UTC|[+-]\d\d(?::?\d\d)?))?$/i;
 

@@ -1,13 +1,15 @@
 /** Whether a whole input is in another format than a pipeline says. */
 import { placeOf } from '../decode.js';
 import { isAvro, type Format } from '../format.js';
+import { rowFieldNames } from '../formats/paths.js';
 import { rowColumns, type Definition, type Limits, type Pipeline } from '../pipeline.js';
 import { NULL_CELL } from '../row.js';
 import { counted } from '../../runtime/words.js';
 import { fieldsOf, imageFields, parseJson, rowsOf, unwrap, type JsonType } from './json.js';
+import { lostKey } from './lost-key.js';
 import { hasBinaryKeys, recognise, streamsOf, type Recognised, type Recognition } from './recognise.js';
 import { EVIDENCE, isNearlyAll, isTombstone, tryDecoding, valueBytes, type Sampled, type Trial } from './sample.js';
-import { spellFormat } from './settings.js';
+import { quotedNames, spellFormat } from './settings.js';
 
 export interface Fault {
   readonly problem: string;
@@ -19,7 +21,7 @@ export const DOCUMENT_FIX = "Write one message a line, as `jq -c '.[]'` does wit
 /** Enough to tell a format by, and few enough to cost nothing. */
 const GLANCE = 64;
 
-const fieldNames = ({ columns }: Definition): string[] => columns.map(({ name, read }) => read?.path?.[0] ?? name);
+const fieldNames = ({ columns }: Definition): string[] => rowFieldNames(columns);
 
 function settingFor(found: Exclude<Recognised, { type: 'kcat' | 'document' }>): string {
   switch (found.type) {
@@ -92,10 +94,7 @@ function strangeFields(records: readonly Sampled[], { definition, whereIs }: Jud
   if (blanks < EVIDENCE || !isNearlyAll(blanks, changes.length + letters.filter(({ column }) => column !== null).length))
     return undefined;
   if (changes.length > blanks) return undefined;
-  const problem = `No field of the first ${counted(records.length, 'record')} is a column. They have ${unknownFields
-    .slice(0, 8)
-    .map((name) => JSON.stringify(name))
-    .join(', ')}.`;
+  const problem = `No field of the first ${counted(records.length, 'record')} is a column. They have ${quotedNames(unknownFields)}.`;
   if (definition.format.type === 'avro' && unknownFields.includes('after')) {
     return { problem, fix: `For change events, set format: debezium-avro (${whereIs('format')})` };
   }
@@ -139,8 +138,10 @@ export function formatFault(records: readonly Sampled[], trial: Trial, pipeline:
     if (!isKTable || isMisread(all, definition, isRejected)) return misreading(all, pipeline);
   }
 
+  const keyFault = hasFields(definition.format) ? lostKey(valued, trial, pipeline, limits) : undefined;
   const unsplit = letters.filter(({ column }) => column === null);
   if (
+    !keyFault &&
     isNearlyAll(unsplit.length, valued.length) &&
     (!isUnanimous || hasMarks(definition.format) || (from.kind === 'kcat' && unsplit[0].partition < 0))
   ) {
@@ -149,5 +150,6 @@ export function formatFault(records: readonly Sampled[], trial: Trial, pipeline:
       fix: `Correct format (${whereIs('format')}) or from (${whereIs('from')}). "trueup init" tells what an input is in`,
     };
   }
-  return trial.unknownFields.length > 0 && hasFields(definition.format) ? strangeFields(valued, pipeline, limits) : undefined;
+  if (!hasFields(definition.format)) return undefined;
+  return (trial.unknownFields.length > 0 ? strangeFields(valued, pipeline, limits) : undefined) ?? keyFault;
 }

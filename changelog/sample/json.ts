@@ -1,5 +1,6 @@
 /** Tells a JSON message's envelope by the decoders' own table, and finds its rows. */
-import { BadRecord } from '../bad-record.js';
+import { unlessBad } from '../bad-record.js';
+import { afterByteOrderMark } from '../byte-order-mark.js';
 import { Bytes } from '../bytes.js';
 import { CDC_TYPES } from '../format.js';
 import { envelopeOf } from '../formats/envelopes.js';
@@ -12,13 +13,7 @@ const NONE: Fields = new Map();
 const ENVELOPES = CDC_TYPES.map((type) => ({ type, ...envelopeOf({ type }) }));
 
 export function parseJson(bytes: Buffer | null): JsonTree | undefined {
-  if (!bytes) return undefined;
-  try {
-    return readTree(new Bytes(bytes), bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0);
-  } catch (error) {
-    if (error instanceof BadRecord) return undefined;
-    throw error;
-  }
+  return bytes ? unlessBad(() => readTree(new Bytes(bytes), afterByteOrderMark(bytes, 0, bytes.length))) : undefined;
 }
 
 export const fieldsOf = (tree: JsonTree | undefined): Fields => (tree?.kind === 'object' ? new Map(tree.fields) : NONE);
@@ -30,7 +25,8 @@ export const textOf = (tree: JsonTree | undefined): string | undefined =>
 export function unwrap(tree: JsonTree): { payload: JsonTree; schema?: JsonTree } {
   const fields = fieldsOf(tree);
   const [payload, schema] = [fields.get('payload'), fields.get('schema')];
-  const isWrapped = payload && (schema ? fields.size === 2 : fields.size === 1 && payload.kind === 'object');
+  // A lone payload of any other kind is a row's own column, and the decoder takes it so once it is declared.
+  const isWrapped = payload && fields.size === (schema ? 2 : 1) && ['object', 'null'].includes((schema ?? payload).kind);
   return isWrapped ? { payload, schema } : { payload: tree };
 }
 

@@ -1,6 +1,6 @@
 /** Which way round a stream's adds and retractions are. */
 import type { ChangelogKind } from '../pipeline.js';
-import { EVIDENCE, type Change } from './sample.js';
+import { EVIDENCE, RETRACTIONS, type Change } from './sample.js';
 
 export interface Tally {
   readonly changes: number;
@@ -48,8 +48,8 @@ export function polarityOf(
   { changes, partitions, above, below, orphans, forwards, backwards }: Tally,
   isWhole: boolean,
 ): Polarity {
-  if (orphans < EVIDENCE) return 'fine';
-  const isBackwards = backwards >= EVIDENCE && backwards > forwards * 10;
+  if (changes < EVIDENCE || orphans < RETRACTIONS) return 'fine';
+  const isBackwards = backwards >= RETRACTIONS && backwards > forwards * 10;
   // Partitions are not cut off at the same moment, which alone leaves some rows on one side of zero.
   const areSumsFirm = isWhole || partitions === 1 || Math.max(above, below) * 20 >= changes;
   if (above > below * 20 && areSumsFirm) return 'fine';

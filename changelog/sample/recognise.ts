@@ -4,6 +4,7 @@ import type { Serde } from '../format.js';
 import { isFiller } from '../text/csv-lines.js';
 import { sniffLine, type Sniffed } from '../text/sniff.js';
 import { fieldsOf, itemsOf, jsonTypeOf, parseJson, unwrap, type JsonType } from './json.js';
+import { isNothing, retractMeansOf } from './retract-means.js';
 import { isNearlyAll, isTombstone, keyBytes, valueBytes, type Sampled } from './sample.js';
 import { isText, keyLayoutOf, serdeOf } from './serdes.js';
 
@@ -50,7 +51,6 @@ export const sniffAll = (records: readonly Sampled[]): Sniffed[] =>
 function csvDialect(records: readonly Sampled[]): Recognised {
   const lines = sniffAll(records).filter((line) => line.type === 'csv');
   if (!isNearlyAll(lines.filter(({ fields }) => fields.length === 3).length, lines.length)) return { type: 'action-csv' };
-  const isNothing = (field: string | null): boolean => field === null || /^0(\.0*)?$/.test(field);
   const [added, values] = [new Set<string>(), new Map<string | null, string | null>()];
   let [repeats, follows] = [0, 0];
   for (const { action, fields } of lines) {
@@ -62,7 +62,7 @@ function csvDialect(records: readonly Sampled[]): Recognised {
   const news = lines.filter(({ action }) => action === 'retract').map(({ fields }) => fields[2]);
   const isChange = news.length > 0 ? follows > repeats : lines.every(({ fields }) => isNothing(fields[1]));
   if (!isChange) return { type: 'action-csv' };
-  return { type: 'change-csv', retractMeans: news.every(isNothing) && news.some((it) => it !== null) ? 'remove' : 'update' };
+  return { type: 'change-csv', retractMeans: retractMeansOf(news) };
 }
 
 /** The serdes, if every record has a key as those of a KTable do. */

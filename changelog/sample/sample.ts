@@ -6,6 +6,8 @@ import type { Definition, Limits } from '../pipeline.js';
 
 /** So many records are evidence. A handful are not. */
 export const EVIDENCE = 24;
+/** Of so many records that are all updates, half are retractions. */
+export const RETRACTIONS = EVIDENCE / 2;
 
 export interface Sampled {
   readonly messages: Messages;

@@ -1,4 +1,5 @@
 /** The column types that a message's own schema gives: Kafka Connect's, Avro's and Canal's. */
+import { branchesOf } from '../avro/connect.js';
 import type { AvroField, AvroType } from '../avro/schema.js';
 import type { JsonTree } from '../json/tree.js';
 import { MAX_NESTING } from '../type-parser.js';
@@ -44,6 +45,8 @@ const MYSQL: Table = [
   [/^date/i, 'DATE'],
 ];
 
+const MYSQL_BYTES = /^(?:(?:tiny|medium|long)?blob|(?:var)?binary|geom|(?:multi)?(?:point|linestring|polygon))/i;
+
 /** Kafka's serdes have these names too. */
 export const primitiveType = (name: string | undefined): string => lookUp(PRIMITIVE, name) ?? 'STRING';
 
@@ -85,19 +88,15 @@ export function connectColumns(struct: JsonTree | undefined, depth = 0): DraftCo
   return fields.map((field) => ({ name: textOf(fieldsOf(field).get('field')) ?? '', ...connectType(field, depth) }));
 }
 
-function withoutNull(type: AvroType): AvroType {
-  const branches = type.kind === 'union' ? type.branches.filter(({ kind }) => kind !== 'null') : [];
-  return branches.length === 1 ? branches[0] : type;
-}
-
 export function avroFields(type: AvroType | undefined): readonly AvroField[] {
-  const record = type && withoutNull(type);
-  return record?.kind === 'record' ? record.fields : [];
+  const [record, other] = type ? branchesOf(type) : [];
+  return record?.kind === 'record' && !other ? record.fields : [];
 }
 
 /** `outer` are the types that hold it, since a record may hold itself. */
 export function avroType(given: AvroType, outer: readonly AvroType[] = []): Typing {
-  const type = withoutNull(given);
+  const branches = branchesOf(given);
+  const type = branches.length === 1 ? branches[0] : given;
   const { logicalType, precision, scale, 'connect.name': name } = type.attributes;
   const inner = (part: AvroType): Typing => avroType(part, [...outer, type]);
   if (name === 'io.debezium.data.VariableScaleDecimal') return ANY_DECIMAL;
@@ -111,12 +110,13 @@ export function avroType(given: AvroType, outer: readonly AvroType[] = []): Typi
   return type.fields.length > 0 ? { type: rowType(type.fields.map((it) => ({ name: it.name, ...inner(it.type) }))) } : AS_JSON;
 }
 
-/** Canal writes every value as a string. MySQL's zero dates fit no type, so all but text is a guess. */
+/** Canal writes every value as a string. MySQL's zero dates fit no type, so all but text and bytes is a guess. */
 export function canalColumns(mysqlTypes: JsonTree | undefined): DraftColumn[] {
   return [...fieldsOf(mysqlTypes)].map(([name, value]) => {
     const spelt = textOf(value) ?? '';
     const [decimal, precision = '10', scale] = /^(?:decimal|numeric)(?:\((\d+)(?:, ?(\d+))?\))?/i.exec(spelt) ?? [];
     if (decimal) return { name, ...decimalType(precision, scale) };
+    if (MYSQL_BYTES.test(spelt)) return { name, type: 'BYTES', as: 'latin-1' };
     const type = lookUp(MYSQL, spelt);
     return type ? { name, type, guess: `MySQL's ${spelt}` } : { name, type: 'STRING' };
   });

@@ -41,3 +41,10 @@ export function spellFormat(format: Format): string {
   const options = spellOptions(format);
   return options.length === 0 ? format.type : `{ type: ${format.type}, ${options.join(', ')} }`;
 }
+
+/** The first few of some fields, for a message. */
+export const quotedNames = (names: readonly string[]): string =>
+  names
+    .slice(0, 8)
+    .map((name) => JSON.stringify(name))
+    .join(', ');

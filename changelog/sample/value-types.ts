@@ -107,7 +107,7 @@ function scalarType(values: readonly (Value & { text: string })[]): Typing {
 }
 
 /** The values of each field, in the order in which the fields first came. */
-export function byField(rows: readonly Value[]): Map<string, Value[]> {
+function byField(rows: readonly Value[]): Map<string, Value[]> {
   const fields = new Map<string, Value[]>();
   for (const [name, value] of rows.flatMap((row) => ('fields' in row ? row.fields : []))) {
     const values = fields.get(name) ?? [];

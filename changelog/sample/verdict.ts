@@ -7,6 +7,7 @@ import { fieldsOf, parseJson, textOf, unwrap } from './json.js';
 import { retractSigns, upsertSigns } from './kind.js';
 import { findMarking } from './marks.js';
 import { polarityOf, tally } from './polarity.js';
+import { judgeRetractMeans } from './retract-means.js';
 import { beginsLate, EVIDENCE, tryDecoding, valueBytes, type Sample, type Sampled, type Trial } from './sample.js';
 import { spellFormat } from './settings.js';
 
@@ -116,6 +117,8 @@ export function judge(sample: Sample, pipeline: Judged, limits: Limits, isLate: 
   const trial = tryDecoding(records, pipeline.definition, limits);
   const fault = formatFault(records, trial, pipeline, limits);
   if (fault) return { fault, wanted: SECOND_LOOK };
+  const { isOpen, ...dialect } = judgeRetractMeans(records, pipeline);
+  if (dialect.fault ?? dialect.warning) return { ...dialect, wanted: SECOND_LOOK };
   isLate ||= pipeline.from.kind === 'kcat' && beginsLate(records);
   const polarity = judgePolarity(sample, trial, pipeline, isLate);
   if (polarity?.fault ?? polarity?.warning) return polarity;
@@ -124,5 +127,5 @@ export function judge(sample: Sample, pipeline: Judged, limits: Limits, isLate: 
     (pipeline.definition.changelog === 'retract'
       ? judgeRetract(trial, pipeline, isLate)
       : judgeUpsert(records, pipeline, limits));
-  return { ...kind, wanted: polarity?.wanted ?? kind.wanted };
+  return { ...kind, wanted: polarity?.wanted ?? kind.wanted ?? (isOpen ? SECOND_LOOK : undefined) };
 }

@@ -5,6 +5,7 @@ import { JsonFormat } from '../formats/json-format.js';
 import type { MessageFormat, Observer } from '../formats/message-format.js';
 import { transcoded } from '../formats/transcoded.js';
 import type { Definition, Limits } from '../pipeline.js';
+import { pathOf } from '../reading/reading.js';
 import { jsonFields } from './json-fields.js';
 import { readSerde } from './serdes.js';
 import { keyEnd, windowTimes } from './windows.js';
@@ -40,7 +41,7 @@ export function streamsFormat(
   const columns = new Map(definition.columns.map((column) => [column.name, column]));
   const parts = columnsByPart([...columns.keys()], definition.key, window);
   const windowTypes = parts.window.flatMap((name) => columns.get(name)?.type ?? []);
-  const keyFields = [...new Set(parts.key.map((name) => columns.get(name)?.read?.path?.[0] ?? name))];
+  const keyFields = [...new Set(parts.key.map((name) => pathOf(columns.get(name) ?? { name })[0]))];
   // A key's field that has no column would make one row of two keys, so the observer hears of it.
   const readKeyFields = jsonFields('key', keyFields, (name) => observer.onUnknownField(name));
   /** The fields of a row that come from the message's key. */

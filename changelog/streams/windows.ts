@@ -8,7 +8,7 @@ import { SERDE_BYTES } from './serdes.js';
 type Layout = KeyWindow['kind'] | 'plain' | 'store';
 
 /** A session has its end and then its start. A window store's changelog has a start and a sequence number. */
-export const SUFFIX_BYTES: Record<Layout, number> = { session: 16, store: 12, time: 8, plain: 0 };
+const SUFFIX_BYTES: Record<Layout, number> = { session: 16, store: 12, time: 8, plain: 0 };
 const LONGEST_FIRST = Object.keys(SUFFIX_BYTES) as Layout[];
 
 const FIXES: Record<Layout, string> = {

@@ -3,8 +3,8 @@ import { BadRecord } from '../bad-record.js';
 import type { Meaning } from '../format.js';
 import type { Definition } from '../pipeline.js';
 import { headedLayout, plainLayouts, type Layout } from './csv-layout.js';
-import { actionOf, beginsWithAction, headerOf, isFiller, MAX_FIELDS, textsOf } from './csv-lines.js';
-import { csvValue, isNull } from './csv-values.js';
+import { actionOf, beginsWithAction, headerOf, isFiller, laterHeaderOf, MAX_FIELDS, textsOf } from './csv-lines.js';
+import { csvValue, isNull, isZero } from './csv-values.js';
 import { separatorOf, splitCsv, type Field } from './csv.js';
 import { fieldName, type Orders } from './orders.js';
 import { changeOf, envelope, type LineReader } from './row-text.js';
@@ -55,7 +55,8 @@ export function csvReader(format: Orders, definition: Definition): LineReader {
     const isActionFirst = beginsWithAction(text);
     if (!isActionFirst) {
       if (isFiller(text)) return undefined;
-      const names = headerOf(text, columns);
+      // A file's headers do not come this far.
+      const names = definition.input === 'file' ? undefined : (line.isFirst ? headerOf : laterHeaderOf)(text, columns);
       if (names) return void checkLoneHeader(names);
     }
     const layouts = layoutsUnder(header);
@@ -83,7 +84,7 @@ export function csvReader(format: Orders, definition: Definition): LineReader {
     }
     // Producers write null or 0 for the old value of a key that is new.
     const old = fields[layout.old];
-    const isNew = action === 'add' && (isNull(old, column) || /^0+(?:[.,]0+)?$/.test(old.text));
+    const isNew = action === 'add' && (isNull(old, column) || isZero(old.text));
     if (isUpsert || isNew) return changeOf('add', rowWithout(layout.old));
     return envelope(rowWithout(layout.new), rowWithout(layout.old), 'u');
   };

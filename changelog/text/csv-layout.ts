@@ -1,7 +1,7 @@
 /** Which field of a CSV line holds what. */
 import { BadRecord } from '../bad-record.js';
 import type { Definition } from '../pipeline.js';
-import { isActionName, plainName } from './csv-lines.js';
+import { isActionName, NEW, OLD, plainName } from './csv-lines.js';
 import { fieldName, ordersOf, type Orders } from './orders.js';
 import { slotOf, type Slot } from './row-text.js';
 
@@ -13,9 +13,6 @@ export interface Layout {
   readonly old?: number;
   readonly new?: number;
 }
-
-const OLD = /^(?:old|before|prev)|(?:old|before)$/;
-const NEW = /^(?:new|after|curr)|(?:new|after)$/;
 
 /** The columns of the fields that follow the action. */
 function partsOf(format: Orders, order: readonly string[], { key }: Definition): readonly string[] {

@@ -1,5 +1,5 @@
 /** Tells a CSV's records from the other lines that people and spreadsheets put among them. */
-import { BadRecord } from '../bad-record.js';
+import { unlessBad } from '../bad-record.js';
 import type { Meaning } from '../format.js';
 import { separatorOf, splitCsv } from './csv.js';
 
@@ -9,6 +9,8 @@ export const MAX_FIELDS = 20_000;
 const MAX_HEADING_LENGTH = 1 << 16;
 
 const ACTION_NAMES = /^(?:action|op|operation|event|(?:action|op|operation|event|change|row)?(?:type|kind))$/;
+export const OLD = /^(?:old|before|prev)|(?:old|before)$/;
+export const NEW = /^(?:new|after|curr)|(?:new|after)$/;
 const ACTION_FIRST = /^ *(?:" *)?(?:add|retract)\b/i;
 
 export function actionOf(text: string): Meaning | undefined {
@@ -27,12 +29,7 @@ export const isActionName = (name: string): boolean => ACTION_NAMES.test(plainNa
 export const isFiller = (line: string): boolean => !/[^\s,;|"]/.test(line) || /^"?sep=.{0,3}$/i.test(line);
 
 export function textsOf(line: string): string[] {
-  try {
-    return splitCsv(line, separatorOf(line), MAX_FIELDS).map(({ text }) => text.trim());
-  } catch (error) {
-    if (error instanceof BadRecord) return [];
-    throw error;
-  }
+  return unlessBad(() => splitCsv(line, separatorOf(line), MAX_FIELDS).map(({ text }) => text.trim())) ?? [];
 }
 
 /** The names in a line, if it is a header. A record whose action is misspelt must not pass for one. */
@@ -47,6 +44,22 @@ export function headerOf(line: string, columns: readonly string[]): string[] | u
   const namesColumns = names.length - others.length >= Math.min(2, columns.length || Infinity);
   const namesChange = ['old', 'new'].every((word) => others.some((name) => plainName(name).includes(word)));
   return namesColumns || isActionName(names[0]) || (namesChange && others.some(isActionName)) ? names : undefined;
+}
+
+/**
+ * Among records, a line that only resembles a header is more likely a bad record, which must not vanish. Two columns' names are
+ * enough, so that a header stays one when the pipeline gains a column.
+ */
+export function laterHeaderOf(line: string, columns: readonly string[], inForce?: string): string[] | undefined {
+  const names = headerOf(line, columns);
+  if (!names) return undefined;
+  const spelt = (all: string[]): string => all.filter(Boolean).map(plainName).join();
+  if (inForce !== undefined && spelt(names) === spelt(textsOf(inForce))) return names;
+  const action = names.findIndex(isActionName);
+  const rest = names.filter((name, place) => name !== '' && place !== action);
+  const named = rest.filter((name) => columns.some((column) => plainName(column) === plainName(name)));
+  const isChange = rest.some((name) => OLD.test(plainName(name))) && rest.some((name) => NEW.test(plainName(name)));
+  return action >= 0 && (named.length >= Math.min(2, rest.length) || (isChange && rest.length >= 3)) ? names : undefined;
 }
 
 /** Whether a line above the first record holds no record: it is a comment, or some words in one field. */

@@ -7,18 +7,29 @@ import { reject, type Line } from './row-text.js';
 
 /** Longer than any date, and than any number with marks between its digits. */
 const MAX_SPELLING_LENGTH = 100;
+const MAY_BE_GROUPED = /^-?[1-9]\d{0,2}\.\d{3}$/;
 const STANDARD_DATE = /^\d{4}-\d\d-\d\d(?:$|[ T]\d\d:[\d:.Z+-]+$)/;
 
 /** The standard spellings that a text may stand for, each with the `as` that chooses it. */
 type Readings = [as: string, spelling: string | undefined][];
 
-function readingsOf(text: string, { type }: Column, separator: string): Readings {
+/** Whether the point of a number such as 1.000 is the decimal mark beyond doubt. */
+function isPointDecimal(text: string, { type, read }: Column, separator: string): boolean {
+  // A spreadsheet writes these where the comma is the decimal mark, and the point groups thousands.
+  if (separator === ';' || separator === '\t') return false;
+  const scale = type.kind === 'decimal' ? type.scale : type.kind === 'float' ? Infinity : 0;
+  if (scale >= 3) return true;
+  // Between commas, a program may have padded a fraction with zeros, or written digits that the user lets us round.
+  return separator === ',' && scale > 0 && (text.endsWith('0'.repeat(3 - scale)) || read?.fit?.includes('round') === true);
+}
+
+function readingsOf(text: string, column: Column, separator: string): Readings {
+  const { type } = column;
   switch (type.kind) {
     case 'integer':
     case 'decimal':
     case 'float': {
-      // Semicolons are what a spreadsheet writes where the comma is the decimal mark, and the point groups thousands.
-      if ((separator === ';' ? /^-?\d+$/ : /^-?\d+(?:\.\d+)?$/).test(text)) return [];
+      if (/^-?\d+(?:\.\d+)?$/.test(text) && (!MAY_BE_GROUPED.test(text) || isPointDecimal(text, column, separator))) return [];
       const number = text.replace(/^\u2212/, '-');
       // Nobody groups the digits before an exponent.
       if (/^-?\d+[.,]\d+e[+-]?\d+$/i.test(number)) return [['', number.replace(',', '.')]];
@@ -44,6 +55,8 @@ export function isNull({ text, isQuoted }: Field, column: Column | undefined): b
   if (kind === 'string' || kind === 'bytes') return !isQuoted && (text === '' || text === 'null');
   return /^\s*(?:null\s*)?$/i.test(text);
 }
+
+export const isZero = (text: string): boolean => /^0+(?:[.,]0+)?$/.test(text);
 
 export function csvValue(field: Field, column: Column | undefined, separator: string, line: Line): string {
   if (isNull(field, column)) return 'null';

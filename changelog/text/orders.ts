@@ -1,6 +1,7 @@
 /** A text format's values are known by their places, which an added column changes. */
 import type { Format, TextFormatOptions } from '../format.js';
 import type { Column } from '../pipeline.js';
+import { pathOf } from '../reading/reading.js';
 
 /** `earlier` holds the orders that the pipeline had before it gained columns, so that an older job's lines stay readable. */
 export type Orders = TextFormatOptions & { readonly earlier?: readonly (readonly string[])[] };
@@ -17,4 +18,4 @@ export function nextFormat(stored: Format, wanted: Format): Format {
 export const ordersOf = ({ order, earlier = [] }: Orders): (readonly string[])[] => [order, ...earlier];
 
 /** What a header or a named row calls a column. */
-export const fieldName = ({ name, read }: Column): string => read?.path?.join('.') ?? name;
+export const fieldName = (column: Column): string => pathOf(column).join('.');

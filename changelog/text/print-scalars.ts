@@ -5,7 +5,6 @@ const PERIOD = /^P(?=.)(?:(-?\d{1,10})Y)?(?:(-?\d{1,10})M)?(?:0D)?$/;
 const DURATION = /^PT(?=.)(?:(-?\d{1,16})H)?(?:(-?\d\d?)M)?(?:(-?\d\d?)(?:\.(\d{1,3}))?S)?$/;
 
 export function printedScalar(text: string, type: ScalarType): string {
-  if (type.kind === 'time') return /^\d\d:\d\d$/.test(text) ? `${text}:00` : text;
   if (type.kind !== 'interval') return text;
   const parts = (type.unit === 'months' ? PERIOD : DURATION).exec(text);
   if (!parts) return text;

@@ -21,6 +21,8 @@ export function slotOf(name: string, { columns, key }: Definition): Slot {
 export interface Line {
   /** If not, each of its characters stands for a byte. */
   readonly isUtf8: boolean;
+  /** Whether it is at offset 0 of a partition. */
+  readonly isFirst: boolean;
   fault?: BadRecord;
 }
 

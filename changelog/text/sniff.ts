@@ -1,5 +1,5 @@
 /** What a line of text is, as far as that can be told with no definition. */
-import { BadRecord } from '../bad-record.js';
+import { unlessBad } from '../bad-record.js';
 import type { Meaning } from '../format.js';
 import { actionOf, beginsWithAction, headerOf, MAX_FIELDS } from './csv-lines.js';
 import { separatorOf, splitCsv } from './csv.js';
@@ -54,15 +54,12 @@ function sniffCsv(line: string): Sniffed | undefined {
 /** Undefined if the line is in none of the text formats. */
 export function sniffLine(text: string): Sniffed | undefined {
   const line = text.replace(/^\uFEFF/, '').replace(/\r?\n$/, '');
-  try {
-    const record = beginsWithAction(line) ? sniffCsv(line) : undefined;
-    if (record) return record;
-    const row = printedRow(line);
-    if (row) return sniffPrinted(row);
-  } catch (error) {
-    if (error instanceof BadRecord) return undefined;
-    throw error;
-  }
+  const record = unlessBad(() => {
+    const csv = beginsWithAction(line) ? sniffCsv(line) : undefined;
+    const row = csv ? undefined : printedRow(line);
+    return row ? sniffPrinted(row) : csv;
+  });
+  if (record) return record;
   const names = /^\s*[[{]/.test(line) ? undefined : headerOf(line, []);
   return names && { type: 'csv-header', names };
 }

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { BadRecord } from '../bad-record.js';
+import { afterByteOrderMark } from '../byte-order-mark.js';
 import type { TextFormatOptions } from '../format.js';
 import { JsonFormat } from '../formats/json-format.js';
 import type { MessageFormat, Observer } from '../formats/message-format.js';
@@ -19,7 +20,7 @@ function handedOver({ read, ...column }: Column): Column {
 
 /** A producer that prints into a topic may leave its line break in. */
 function lineOf(bytes: Buffer, start: number, end: number, isText: boolean): string {
-  if (bytes[start] === 0xef && bytes[start + 1] === 0xbb && bytes[start + 2] === 0xbf) start += 3;
+  start = afterByteOrderMark(bytes, start, end);
   while (end > start && (bytes[end - 1] === 0x0a || bytes[end - 1] === 0x0d)) end--;
   return bytes.toString(isText ? 'utf8' : 'latin1', start, end);
 }
@@ -31,7 +32,7 @@ export function textFormat(format: TextFormatOptions, definition: Definition, li
   // A file's lines have no keys, so there the key holds a line's header. A dead letter then keeps all that its replay needs.
   const isKeyHeader = definition.input === 'file';
 
-  return transcoded(json, ({ u8 }, { spans }, i) => {
+  return transcoded(json, ({ u8 }, { spans, offsets }, i) => {
     const [keyStart, keyEnd, start, end] = [spans[i * 4], spans[i * 4 + 1], spans[i * 4 + 2], spans[i * 4 + 3]];
     if (Math.max(end - start, keyEnd - keyStart) > MAX_LINE_MB << 20)
       throw new BadRecord(`is over ${MAX_LINE_MB} MB, the limit of ${format.type}. Use a JSON format`);
@@ -41,7 +42,7 @@ export function textFormat(format: TextFormatOptions, definition: Definition, li
       return { key: key ?? null, value: null };
     }
     let text = lineOf(u8, start, end, true);
-    const line: Line = { isUtf8: !text.includes('\ufffd') || isUtf8(u8.subarray(start, end)) };
+    const line: Line = { isUtf8: !text.includes('\ufffd') || isUtf8(u8.subarray(start, end)), isFirst: offsets[i] === 0 };
     if (!line.isUtf8) text = lineOf(u8, start, end, false);
     const value = read(text, line, key);
     return value === undefined ? 'skip' : { key: null, value, fault: line.fault };

@@ -36,6 +36,8 @@ function checkEncoding({ as, scale }: Reading, type: ColumnType, format: string,
     report(['as'], `would apply to fields of ${names} alike. Give the field a column of its own, with read.path`);
   } else if (as === 'windows-1252' && !TEXT_FORMATS.includes(format)) {
     report(['as'], `is only for ${listed(TEXT_FORMATS, 'and')}: the text of ${format} is UTF-8. Remove it`);
+  } else if (as === 'json' && TEXT_FORMATS.includes(format)) {
+    report(['as'], `is json, but a field of ${format} is text already. Remove it`);
   }
 }
 

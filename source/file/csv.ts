@@ -2,7 +2,15 @@
 import type { Messages } from '../../changelog/messages.js';
 import type { Column } from '../../changelog/pipeline.js';
 import { headingText } from '../../changelog/text/characters.js';
-import { actionOf, beginsWithAction, headerOf, isFiller, isTitle, MAX_FIELDS } from '../../changelog/text/csv-lines.js';
+import {
+  actionOf,
+  beginsWithAction,
+  headerOf,
+  isFiller,
+  isTitle,
+  laterHeaderOf,
+  MAX_FIELDS,
+} from '../../changelog/text/csv-lines.js';
 import { recordEnd, separatorOf, SEPARATORS, splitCsv } from '../../changelog/text/csv.js';
 import { fieldName } from '../../changelog/text/orders.js';
 import type { Log } from '../../runtime/log.js';
@@ -82,7 +90,7 @@ function underHeaders(
     } else {
       const text = headingText(lines.bytes.subarray(start, end));
       if (isFiller(text)) continue;
-      if (headerOf(text, columns)) {
+      if (manner.hasBegun ? laterHeaderOf(text, columns, manner.header) : headerOf(text, columns)) {
         setHeader(text);
         continue;
       }

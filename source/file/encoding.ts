@@ -1,4 +1,5 @@
 /** UTF-8 and UTF-16, which a file's first two bytes tell apart. */
+import { afterByteOrderMark } from '../../changelog/byte-order-mark.js';
 
 export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';
 
@@ -29,6 +30,6 @@ export function toUtf8(bytes: Buffer, encoding: Encoding): Buffer | undefined {
 
 /** The length in code units of the byte-order mark at a unit, or 0. */
 export function markUnits(bytes: Buffer, unit: number, encoding: Encoding): number {
-  if (encoding === 'utf-8') return bytes[unit] === 0xef && bytes[unit + 1] === 0xbb && bytes[unit + 2] === 0xbf ? 3 : 0;
+  if (encoding === 'utf-8') return afterByteOrderMark(bytes, unit, bytes.length) - unit;
   return bytes.readUInt16BE(2 * unit) === (encoding === 'utf-16be' ? 0xfeff : 0xfffe) ? 1 : 0;
 }

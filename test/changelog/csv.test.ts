@@ -28,7 +28,6 @@ test.each([
   ['ADD,"",""', ['+']],
   ['ADD,"null","null"', ['+null']],
   ['Action,K,N', []],
-  ['op,user,count', []],
   ['sep=;', []],
   [';;', []],
 ])('%j is read', (line, changes) => {
@@ -43,12 +42,20 @@ test.each([
   ['ADDD,a,1', 'not ADD or RETRACT'],
   ['UPDATE,k,x', 'not ADD or RETRACT'],
   ['type,a,1', 'not ADD or RETRACT'],
+  ['type,alice,bob', 'not ADD or RETRACT'],
+  ['DELETE,k,n', 'not ADD or RETRACT'],
   ['Orders', 'not ADD or RETRACT'],
   ['action,n,k', 'is a header that differs'],
   [`ADD,a,1${','.repeat(30_000)}x`, 'fields, not 3'],
   [`ADD,${'a'.repeat(16 << 20)},1`, 'is over 16 MB'],
 ])('bad line %# says why', (line, reason) => {
   expect(read(PAIR, line)).toContain(reason);
+});
+
+test("a header with other names is one only at a partition's start", () => {
+  const lines = pack([message('op,user,count'), message('op,user,count')]);
+  const { results } = decodeAll(PAIR, { ...lines, offsets: Float64Array.of(0, 1) });
+  expect(results.map(({ letter }) => letter?.reason)).toEqual([undefined, expect.stringContaining('not ADD or RETRACT')]);
 });
 
 describe('a value as people write it', () => {
@@ -61,6 +68,10 @@ describe('a value as people write it', () => {
     ['DECIMAL(10,3)', 'ADD,1.234', '1.234'],
     ['DECIMAL(10,3)', 'ADD,-1.999E+01', '-19.99'],
     ['DECIMAL(10,3)', 'ADD;1,999E+01', '19.99'],
+    ['DECIMAL(10,2)', 'ADD,25.500', '25.5'],
+    ['DECIMAL(10,3)', 'ADD\t0.125', '0.125'],
+    ['DECIMAL(10,3)', 'ADD\t1234.567', '1234.567'],
+    ['DECIMAL(10,2)', 'ADD\t1.234.567', '1234567'],
     ['INT', 'ADD;1\u00a0234', '1234'],
     ['DATE', 'ADD,31.01.2026', '2026-01-31'],
     ['DATE', 'ADD,1/31/2026', '2026-01-31'],
@@ -77,12 +88,22 @@ describe('a value as people write it', () => {
     ['DECIMAL(10,3)', 'ADD;1.234', 'decimal-comma', '1234'],
     ['DECIMAL(10,3)', 'ADD;1.234', 'decimal-point', '1.234'],
     ['INT', 'ADD;1.000', 'decimal-comma', '1000'],
+    ['DECIMAL(10,3)', 'ADD\t12.500', 'decimal-comma', '12500'],
+    ['DECIMAL(10,2)', 'ADD|-12.500', 'decimal-point', '-12.5'],
+    ['DECIMAL(10,2)', 'ADD,1.234', 'decimal-comma', '1234'],
+    ['BIGINT', 'ADD,1.000', 'decimal-comma', '1000'],
+    ['BIGINT', 'ADD,1.000', 'decimal-point', '1'],
     ['INT', 'ADD,"1,000"', 'decimal-point', '1000'],
     ['DATE', 'ADD,01/02/2026', 'day-first', '2026-02-01'],
     ['DATE', 'ADD,01/02/2026', 'month-first', '2026-01-02'],
   ])('in a %s, %j needs a setting such as %s', (type, line, as, cell) => {
     expect(read(csv({ v: type }), line)).toMatch(new RegExp(`^v: .* may be .* or .*${as}`));
     expect(read(reading(csv({ v: type }), 'v', { as }), line)).toEqual([`+${cell}`]);
+  });
+
+  test('between commas, a point is decimal in a DOUBLE and in a column that rounds', () => {
+    expect(read(csv({ v: 'DOUBLE' }), 'ADD,1.234')).toEqual(read(define({ v: 'DOUBLE' }), '{"v":1.234}'));
+    expect(read(reading(csv({ v: 'DECIMAL(5,2)' }), 'v', { fit: ['round'] }), 'ADD,1.234')).toEqual(['+1.23']);
   });
 
   test("a spreadsheet's serial day is named as one", () => {

@@ -51,6 +51,8 @@ describe('as', () => {
     ['base64-decimal', 'BIGINT', '"AVo="', '346'],
     ['base64-bits', 'BIGINT', '"xwcAAAAAAAA="', '1991'],
     ['base64', 'BYTES', '"-_8"', '"+/8="'],
+    ['base64', 'BYTES', '"+/8"', '"+/8="'],
+    ['year-first', 'TIMESTAMP(0)', '"2020-05-13:15:40:06"', '"2020-05-13 15:40:06"'],
     ['latin-1', 'BYTES', '"\\u0000ÿa"', '"AP9h"'],
     ['hex', 'BYTES', '"\\\\x00Ff61"', '"AP9h"'],
     ['hex', 'BYTES', '""', '""'],
@@ -277,4 +279,13 @@ test('under any reading, any value lands or is a dead letter', () => {
     expect(Object.values(outcomeOf(columnOf(type, read), json))[0]).not.toContain('undefined');
   });
   fc.assert(property, { seed, numRuns: 1000 });
+});
+
+test.each(['{"a": [1.10,\t"é\\n"]}', '[]', '"1"', '"a\\u0041\\""', '1.0', 'true'])('as: json keeps the text of %s', (json) => {
+  expectRead(columnOf('STRING', { as: 'json' }), json, JSON.stringify(json));
+});
+
+test('as: json takes only UTF-8 that fits', () => {
+  expect(reasonOf(columnOf('STRING', { as: 'json' }), Buffer.from('["\xff"]', 'latin1'))).toContain('not valid UTF-8');
+  expect(reasonOf(columnOf('VARCHAR(2)', { as: 'json' }), '[1]')).toContain('has 3 characters');
 });

@@ -38,6 +38,10 @@ test('a path is refused where columns come by position', () => {
   expect(refusal(withRead('STRING', { path: 'a.b' }, { format: 'action-csv' }))).toContain('read.v.path needs named fields');
 });
 
+test('as: json is refused where a field is text already', () => {
+  expect(refusal(withRead('STRING', { as: 'json' }, { format: 'action-csv' }))).toContain('read.v.as is json, but');
+});
+
 test('a reading of an unknown column names its line and the nearest column', () => {
   const yaml = yamlWith({ columns: { id: 'BIGINT', createdAt: 'DATE' }, read: { created_at: { as: 'epoch-days' } } });
   const line = yaml.split('\n').findIndex((text) => text.includes('created_at')) + 1;

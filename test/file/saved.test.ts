@@ -54,6 +54,22 @@ test.each([
   for (const encode of Object.values(ENCODINGS)) expect(await changesIn(encode(text))).toEqual(['+a\t1.5', '-b\t2']);
 });
 
+test('among the records, a line that only resembles a header is a bad record', async () => {
+  const bad = expect.stringContaining('not ADD or RETRACT');
+  const lines = [
+    'op,user,count',
+    'ADD,a,1',
+    'DELETE,k,n',
+    'type,alice,bob',
+    'type,k,bob',
+    'Op;User;Count',
+    'ADD,b,2',
+    'n,k,op',
+    '3,c,ADD',
+  ];
+  expect(await changesIn(lines.join('\n'))).toEqual(['+a\t1', bad, bad, bad, '+b\t2', '+c\t3']);
+});
+
 test('a title is skipped aloud, and only above the records', async () => {
   const warnings: string[] = [];
   const log = pino({}, { write: (line) => warnings.push(line) });

@@ -213,3 +213,11 @@ describe('types', () => {
     expect(read).toEqual({ sum: { as: 'decimal-comma' }, day: { as: 'day-first' } });
   });
 });
+
+test("Canal's blobs and geometries are bytes", async () => {
+  const mysqlType = { id: 'int', b: 'varbinary(8)', c: 'MEDIUMBLOB', g: 'point', t: 'text' };
+  const row = (id: number) => ({ id: String(id), b: 'user_123', c: 'ÿ', g: '\0\x01', t: 'a' });
+  const { columns, read } = await guessOf(range(30).map((id) => json({ data: [row(id)], mysqlType, type: 'INSERT' })));
+  expect(columns).toEqual({ id: 'BIGINT', b: 'BYTES', c: 'BYTES', g: 'BYTES', t: 'STRING' });
+  expect(read).toEqual({ b: { as: 'latin-1' }, c: { as: 'latin-1' }, g: { as: 'latin-1' } });
+});

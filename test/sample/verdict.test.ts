@@ -104,6 +104,19 @@ describe('polarity', () => {
     );
   });
 
+  test.each([
+    [24, 1],
+    [36, 4],
+    [40, 3],
+    [45, 1],
+  ])('a wrong flag halts on %i records that update %i keys', (count, keys) => {
+    const written = counting(range(Math.ceil((count + keys) / 2)).map((i) => i % keys)).map(flagged);
+    for (const changelog of ['retract', 'upsert'] as const) {
+      expect(verdict(written, { format: flag('retract'), changelog }).halt).toContain('true_means: add');
+      expect(verdict(written, { format: flag('add'), changelog }).halt).toBeUndefined();
+    }
+  });
+
   test('a handful of records is no evidence', () => {
     expect(verdict(counting(range(23)).map(flagged), { format: flag('retract') })).toMatchObject(QUIET);
   });
@@ -208,6 +221,64 @@ describe('format', () => {
   test('a flag that plain json would ignore is a warning', () => {
     expect(verdict(steps.map(flagged), {}).warning).toContain('{ type: json, flag: { field: flag, true_means: add } }');
   });
+});
+
+describe('retract_means', () => {
+  const rounds = (...ends: string[]) => ends.flatMap((end) => range(30).map((k) => end.replace('K', `k${k}`)));
+  const under = (retractMeans: 'update' | 'remove', written: Written[]) =>
+    verdict(written, { format: { type: 'change-csv', order: ['k', 'n'], retractMeans }, changelog: 'upsert', input: 'file' });
+
+  test.each<['update' | 'remove', string[]]>([
+    ['update', ['ADD,K,null,1', 'RETRACT,K,1,2']],
+    ['update', ['ADD,K,0,1', 'RETRACT,K,1,2', 'ADD,K,2,3', 'RETRACT,K,3,0']],
+    ['remove', ['ADD,K,0,3', 'RETRACT,K,3,0']],
+    ['remove', ['ADD,K,null,3', 'RETRACT,K,3,0', 'ADD,K,null,4']],
+  ])('%s, as in %j, halts the other', (means, ends) => {
+    expect(under(means, rounds(...ends))).toMatchObject(QUIET);
+    const { halt } = under(means === 'update' ? 'remove' : 'update', rounds(...ends));
+    expect(halt).toContain(`set format.retract_means: ${means} (at format/retract_means)`);
+  });
+
+  test.each([
+    [['ADD,K,0,3', 'RETRACT,K,3,3']],
+    [['ADD,K,0,3', 'RETRACT,K,3,9', 'ADD,K,0,4']],
+    [['ADD,K,0,3', 'RETRACT,K,3,null']],
+  ])('a removal may end in anything, as in %j', (ends) => expect(under('remove', rounds(...ends))).toMatchObject(QUIET));
+
+  test('counts that may truly fall to 0 are a warning', () => {
+    const { halt, warning } = under('update', rounds('ADD,K,null,1', 'RETRACT,K,1,0'));
+    expect([halt, warning]).toEqual([undefined, expect.stringContaining('retract_means: remove')]);
+  });
+
+  test("the new value is where the file's header has it", () => {
+    const written = rounds('ADD,K,3,0', 'RETRACT,K,0,3').map((value) => ({ key: 'action,k,new,old', value }));
+    expect(under('remove', written)).toMatchObject(QUIET);
+    expect(under('update', written).halt).toContain('retract_means: remove');
+  });
+
+  test('a sample of only adds asks for more', () => {
+    expect(under('remove', rounds('ADD,K,0,1'))).toEqual({ ...QUIET, wanted: 20_000 });
+  });
+});
+
+describe("an upsert's key", () => {
+  const upsert = (write: (i: number) => Written, changes: Partial<Definition> = {}) =>
+    verdict(range(30).map(write), { changelog: 'upsert', ...changes }).halt;
+
+  test('halts if no record has it, and names the fields that are there', () => {
+    expect(upsert((i) => `{"K":"k${i}","n":1}`)).toMatch(/column of the key \("k"\).* rows have "K".*at key/);
+    expect(upsert((i) => debezium({ row: { K: i, n: 1 }, adds: true }), DEBEZIUM)).toContain('rows have "K"');
+    expect(upsert((i) => ({ key: `{"key_k":"k${i}"}`, value: '{"n":1}' }))).toContain('keys have "key_k"');
+    expect(upsert(() => '{"n":1}')).toContain('column of the key');
+  });
+
+  test.each<[string, (i: number) => Written]>([
+    ['always null', (i) => `{"k":null,"n":${i}}`],
+    ['in one record', (i) => (i === 29 ? '{"k":"a"}' : '{"n":1}')],
+    ["in the message's key", (i) => ({ key: `{"k":"k${i}"}`, value: '{"n":1}' })],
+    ['a bare key', (i) => ({ key: `k${i}`, value: '{"n":1}' })],
+    ['of another type', () => '{"k":[1],"n":1}'],
+  ])('may be %s', (_, write) => expect(upsert(write)).toBeUndefined());
 });
 
 describe('kind of changelog', () => {
