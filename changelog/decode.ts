@@ -90,7 +90,7 @@ function formatOf(definition: Definition, limits: Limits, observer: Observer): M
 export function createDecoder(definition: Definition, limits: Limits, observer?: Observer): Decode {
   const format = formatOf(definition, limits, {
     onUnknownField: (name) => observer?.onUnknownField(storableName(name)),
-    onOtherTable: (name) => observer?.onOtherTable?.(storableName(name)),
+    onTable: (name, isKept) => observer?.onTable?.(storableName(name), isKept),
   });
   let bytes = Bytes.ofSize(0);
   return (messages, i, into) => {

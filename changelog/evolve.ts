@@ -59,9 +59,12 @@ function obstacleToChange(stored: Definition, wanted: Definition, was: Column): 
   const [from, to] = [spellType(was.type), spellType(now.type)];
   if (from === to) return undefined;
   const change = `the column ${was.name} changed from ${from} to ${to}`;
-  if (!widens(was.type, now.type)) return `${change}, which is not a widening`;
+  // A stored FLOAT is then not the DOUBLE of the same digits, which does no harm where no later record has to match it.
+  const isMatched = stored.changelog === 'retract' || stored.key.includes(was.name);
+  const asDouble = was.type.kind === 'float' && !isMatched ? { ...was.type, bits: 64 as const } : was.type;
+  if (!widens(was.type, now.type) && !widens(asDouble, now.type)) return `${change}, which is not a widening`;
   // A value that was rounded or clamped would be read otherwise from now on, and miss the row that has it.
-  if (was.read?.fit?.some((fit) => fit !== 'strip-nul') && (stored.changelog === 'retract' || stored.key.includes(was.name)))
+  if (was.read?.fit?.some((fit) => fit !== 'strip-nul') && isMatched)
     return `${change}, but its stored values were altered to fit ${from}`;
   if (stored.into.engine !== 'clickhouse') return undefined;
   // A length is not part of ClickHouse's type.

@@ -93,7 +93,6 @@ export async function consume(job: Job, share: Share): Promise<void> {
     // A replay takes them in the order in which they are stored.
     if (stranded.length > 0) deadLetters.sort((a, b) => a.offset - b.offset);
     const truncate = batch.truncate && { ...batch.truncate, write: job.empty };
-    const hasRows = changes.count + deadLetters.length > 0;
     const ignoredFields = intake.unsavedFields();
     const strands = intake.truncates.check(batch.truncate);
     const rows = await job.sink(net(changes, entry.definition.changelog));
@@ -108,7 +107,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
       await worker.retry(() => commitOrExplain({ moves, deadLetters, ignoredFields, truncate, amendments, write }), job.giveUp);
       job.delivery?.wake();
       strands.committed();
-      intake.committed(ignoredFields, deadLetters, hasRows);
+      intake.committed(ignoredFields, deadLetters);
       share.mirror(new Map([...moves].map(([partition, { to }]): [number, Position] => [partition, to])));
       job.onCommit(records);
     };

@@ -23,7 +23,7 @@ export interface Intake {
   readonly truncates: Truncates;
   /** The ignored fields that the ledger may not know of. */
   unsavedFields(): string[];
-  committed(fields: readonly string[], letters: readonly DeadLetter[], hasRows: boolean): void;
+  committed(fields: readonly string[], letters: readonly DeadLetter[]): void;
 }
 
 export function createIntake(pipeline: Pipeline, entry: Entry, log: Log): Intake {
@@ -50,7 +50,10 @@ export function createIntake(pipeline: Pipeline, entry: Entry, log: Log): Intake
     newDecoder() {
       const observer = {
         onUnknownField,
-        onOtherTable: (table: string) => (tables.onOtherTable(table), truncates.onTable(table)),
+        onTable(table: string, isKept: boolean) {
+          tables.onTable(table, isKept);
+          if (isKept) truncates.onTable(table);
+        },
       };
       return countingCopies(createDecoder(definition, limitsOf(definition.into), observer), definition);
     },
@@ -63,8 +66,8 @@ export function createIntake(pipeline: Pipeline, entry: Entry, log: Log): Intake
     },
     truncates,
     unsavedFields: () => [...unsaved],
-    committed(fields, letters, hasRows) {
-      tables.onBatch(hasRows);
+    committed(fields, letters) {
+      tables.onBatch();
       for (const field of fields) unsaved.delete(field);
       if (letters.length === 0 || Date.now() - warnedAt < LETTER_WARNING_MS) return;
       warnedAt = Date.now();

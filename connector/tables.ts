@@ -5,33 +5,34 @@ import type { Log } from '../runtime/log.js';
 const MOST_NAMES = 20;
 
 export interface TableWatch {
-  readonly onOtherTable: (name: string) => void;
-  /** `hasRows` is whether the batch had any record of the pipeline's own table. */
-  onBatch(hasRows: boolean): void;
+  onTable(name: string, isKept: boolean): void;
+  onBatch(): void;
 }
 
-export function watchTables({ definition: { format }, whereIs }: Pipeline, log: Log): TableWatch {
-  const wanted = 'table' in format ? JSON.stringify(format.table) : undefined;
-  const names = new Set<string>();
-  let mayBeMisspelt = wanted !== undefined;
-  const listed = (): string => [...names].map((name) => JSON.stringify(name)).join(', ');
+const listed = (names: Set<string>): string => [...names].map((name) => JSON.stringify(name)).join(', ');
+
+export function watchTables({ whereIs }: Pipeline, log: Log): TableWatch {
+  const [kept, skipped] = [new Set<string>(), new Set<string>()];
+  let hasWarned = false;
   return {
-    onOtherTable(name) {
+    onTable(name, isKept) {
+      const names = isKept ? kept : skipped;
       if (names.has(name) || names.size >= MOST_NAMES) return;
       names.add(name);
-      if (wanted) log.info(`Skipping the records of the table ${JSON.stringify(name)}.`);
-      else if (names.size === 2) {
+      if (!isKept) log.info(`Skipping the records of the table ${JSON.stringify(name)}.`);
+      else if (kept.size === 2) {
         log.warn(
-          `Records of several source tables (${listed()}) all go into this one, where rows with equal keys are taken for one. ` +
-            `Unless they are shards of one table, set format.table (${whereIs('format')}).`,
+          `Records of several source tables (${listed(kept)}) all go into this one, where rows with equal keys are taken for one. ` +
+            `Unless they are shards of one table, name one in format.table (${whereIs('format')}).`,
         );
       }
     },
-    onBatch(hasRows) {
-      if (hasRows) mayBeMisspelt = false;
-      if (!mayBeMisspelt || names.size === 0) return;
-      mayBeMisspelt = false;
-      log.warn(`No record so far is of the table ${wanted} (${whereIs('format', 'table')}). They are of: ${listed()}.`);
+    onBatch() {
+      if (hasWarned || kept.size > 0 || skipped.size === 0) return;
+      hasWarned = true;
+      log.warn(
+        `No record so far is of the table in format.table (${whereIs('format', 'table')}). They are of: ${listed(skipped)}.`,
+      );
     },
   };
 }

@@ -17,7 +17,7 @@ export interface Truncates {
   check(truncate: DeadLetter | undefined): { write: Write; committed(): void };
 }
 
-export function watchTruncates({ name, from, definition, onTruncate, whereIs }: Pipeline, entry: Entry): Truncates {
+export function watchTruncates({ name, from, onTruncate, whereIs }: Pipeline, entry: Entry): Truncates {
   const seen = { table: new Set<string>(), partition: new Set<number>() };
   const stopped = (letter: DeadLetter): string => `Stopped before a truncate at ${placeOf(letter, from.kind)}.`;
   const UNORDERED =
@@ -36,7 +36,7 @@ export function watchTruncates({ name, from, definition, onTruncate, whereIs }: 
       );
     },
     onTable(table) {
-      if (!('table' in definition.format) && seen.table.size < 2) seen.table.add(table);
+      if (seen.table.size < 2) seen.table.add(table);
     },
     // To the ledger a dump is one partition.
     onMessages({ partitions, count }) {

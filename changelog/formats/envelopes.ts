@@ -22,8 +22,6 @@ export interface Origin {
   readonly database?: string;
   readonly schema?: string;
   readonly table: string;
-  /** `table` has all the parts of the name, with dots between them. */
-  readonly isDotted?: boolean;
 }
 
 /** How a JSON format lays a change out. */
@@ -50,6 +48,14 @@ export const markField = ({ op, flag, weight }: Envelope): string | undefined =>
 
 const DATABASE_AND_TABLE: Origin = { database: 'database', table: 'table' };
 
+/** Debezium's schema changes, and a transaction's beginning or end. Two fields each, so that no flat row passes for one. */
+const NOTICES = [
+  ['ddl', 'source'],
+  ['ddl', 'databaseName'],
+  ['status', 'data_collections'],
+  ['status', 'event_count'],
+];
+
 function op(field: string, names: Partial<Record<Action, readonly string[]>>): Envelope['op'] {
   const named = (['add', 'retract', 'update', 'skip', 'truncate'] as const).flatMap((kind) =>
     (names[kind] ?? []).map((name): [string, Action] => [name, kind]),
@@ -70,9 +76,8 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
     mayLackOp: true,
     notice(field) {
       if (/^(?:\s|\/\*[^*]*\*\/)*truncate\b/i.test(field('ddl') ?? '')) return 'truncate';
-      // A schema change, or a transaction's beginning or end. Two fields each, so that no flat row passes for one.
       const has = (...names: string[]): boolean => names.every((name) => field(name) !== undefined);
-      return has('ddl', 'source') || has('status', 'data_collections') ? 'skip' : undefined;
+      return NOTICES.some((names) => has(...names)) ? 'skip' : undefined;
     },
   },
   'canal-json': {
@@ -82,7 +87,20 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
       add: ['INSERT'],
       update: ['UPDATE'],
       retract: ['DELETE'],
-      skip: ['CREATE', 'ALTER', 'ERASE', 'RENAME', 'CINDEX', 'DINDEX', 'QUERY'],
+      skip: [
+        'CREATE',
+        'ALTER',
+        'ERASE',
+        'RENAME',
+        'CINDEX',
+        'DINDEX',
+        'QUERY',
+        'DDL',
+        'GTID',
+        'XACOMMIT',
+        'XAROLLBACK',
+        'TIDB_WATERMARK',
+      ],
       truncate: ['TRUNCATE'],
     }),
   },
@@ -102,7 +120,7 @@ const FIXED: Record<Exclude<JsonFormatOptions['type'], 'json' | 'tuple-json'>, E
   },
   'ogg-json': {
     images: { before: 'before', after: 'after' },
-    origin: { table: 'table', isDotted: true },
+    origin: { table: 'table' },
     op: op('op_type', { add: ['I'], update: ['U'], retract: ['D'], truncate: ['T'] }),
   },
   'changelog-json': {

@@ -73,7 +73,7 @@ export class ImageWriter {
             at = this.writeCell(this.writerOf(c, slot), from, slot, into, at, room);
             // Starting again is rare, and keeps this loop's buffer and counter simple enough to be fast.
             if (into.bytes !== to) return this.write(from, size, image, old, width, weight, into);
-          } else if (old !== NO_IMAGE && c >= keyWidth && isRealValue(this.tokens, from, old + c, this.isUpsert)) {
+          } else if (old !== NO_IMAGE && c >= keyWidth && isRealValue(this.tokens, from, old + c)) {
             this.tokens.copy(old + c, slot);
             return this.write(from, size, image, old, width, weight, into);
           } else {

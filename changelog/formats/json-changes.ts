@@ -34,7 +34,7 @@ export class JsonChanges {
   private readonly keyWidth: number;
   private readonly isUpsert: boolean;
   /** Whether a removal comes as a message of its own, so that a tombstone only repeats it. */
-  private readonly announcesRemovals: boolean;
+  readonly announcesRemovals: boolean;
   /** The image that holds the row which a removal names. */
   private readonly removed: number;
   private readonly message: JsonMessage;
@@ -94,9 +94,8 @@ export class JsonChanges {
     if (this.hasSeveralRows) this.key.moveTo(-1, -1);
     const action = message.action(bytes);
     if (action === 'skip') return;
-    if (tables.wanted === undefined) {
-      if (table !== undefined) tables.tell(table);
-    } else if (table === undefined) {
+    if (table !== undefined) tables.tell(table);
+    else if (tables.wanted !== undefined) {
       throw new BadRecord(`names no table, so it may not be of ${tables.wanted}. If the input has no other, remove format.table`);
     }
     if (action === 'truncate') return action;
@@ -116,7 +115,7 @@ export class JsonChanges {
       message.completeBefore();
       this.writeRow(bytes, message.before, NO_IMAGE, -1, into);
     }
-    this.writeRow(bytes, message.after, action === 'update' ? message.before : NO_IMAGE, copies, into);
+    this.writeRow(bytes, message.after, action === 'update' && isUpsert ? message.before : NO_IMAGE, copies, into);
     if (action === 'update' && isUpsert) this.removeChangedKey(bytes, into);
   }
 
@@ -165,6 +164,7 @@ export class JsonChanges {
       throw new BadRecord(`has no ${JSON.stringify(message.imageName(image))} row${fix}`);
     }
     this.borrowKey(bytes, image, ABSENT, this.isUpsert);
+    if (this.isUpsert && !message.hasColumns(image, this.keyWidth)) this.key.refuseIfForeign(bytes);
     if (this.images.write(bytes, this.size, image, old, this.columns.length, weight, into)) this.isPartial = true;
   }
 

@@ -28,7 +28,7 @@ export class JsonFormat implements MessageFormat {
     const envelope = envelopeOf(format);
     const columns = rowColumns(definition);
     this.key = new MessageKey(columns.slice(0, definition.key.length), limits);
-    const tables = new SourceTables('table' in format ? format.table : undefined, envelope, observer);
+    const tables = new SourceTables('table' in format ? format.table : undefined, observer);
     const setting = { envelope, definition, limits, observer, key: this.key, tables };
     this.declared = new JsonChanges(columns, setting);
 
@@ -55,7 +55,9 @@ export class JsonFormat implements MessageFormat {
     const size = end - spans[at + 2] + spans[at + 1] - spans[at];
     this.key.moveTo(spans[at], spans[at + 1]);
     this.scanned = undefined;
-    if (spans[at + 2] < 0) return declared.appendTombstone(bytes, size, into);
+    // Flink takes no bytes for a tombstone too. Where only a tombstone removes a row, that is too little to go on.
+    if (spans[at + 2] < 0 || (spans[at + 2] === end && declared.announcesRemovals))
+      return declared.appendTombstone(bytes, size, into);
 
     const start = afterByteOrderMark(bytes, spans[at + 2], end);
     if (mayBeWrapped(bytes, start, end) && this.wrappers.open(bytes, start, end)) return this.appendPayload(bytes, size, into);

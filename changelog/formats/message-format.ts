@@ -21,6 +21,6 @@ export interface MessageFormat {
 export interface Observer {
   /** A field of a row has a value but no column. As a rule it is told once. */
   onUnknownField(name: string): void;
-  /** A message was skipped for being of another table than the format's. As a rule each name is told once. */
-  onOtherTable?(name: string): void;
+  /** Messages name this source table, and unless it is kept they are skipped. As a rule each name is told once. */
+  onTable?(name: string, isKept: boolean): void;
 }

@@ -72,6 +72,16 @@ export class MessageKey {
     if (kinds[c] !== ABSENT) into.set(slot, kinds[c], starts[c], ends[c]);
   }
 
+  /** For a row that has no key column. A key that gave none either would put every such row under NULL. */
+  refuseIfForeign({ u8 }: Bytes): void {
+    const { start, end } = this;
+    if (start < 0 || /^\s*\{\s*\}\s*$/.test(u8.toString('latin1', start, end))) return;
+    const names = this.columns.map(({ name }) => name).join(', ');
+    throw new BadRecord(
+      `has no key column (${names}), and nor has its key ${excerpt(u8, start, end)}. Name the columns as the fields are named`,
+    );
+  }
+
   private scan(writers: readonly ColumnWriter[], bytes: Bytes, start: number, end: number): void {
     this.writers = writers;
     this.tokens.clear();
@@ -90,8 +100,13 @@ export class MessageKey {
       if (!(error instanceof BadRecord)) throw error;
       tokens.clear();
       this.writers = this.declared;
-      const isBareText = /^(?![{[])[^\p{Cc}\\]+$/u.test(bytes.u8.toString('utf8', start, end));
-      if (isBareText) tokens.set(root, WIDE, start, end);
+      const text = bytes.u8.toString('utf8', start, end);
+      if (mayBeBare && /^Struct\{.*\}$/s.test(text)) {
+        throw new BadRecord(
+          `has the key ${excerpt(bytes.u8, start, end)}, as Connect's StringConverter prints one. Set key.converter to JsonConverter`,
+        );
+      }
+      if (/^(?![{[])[^\p{Cc}\\]+$/u.test(text)) tokens.set(root, WIDE, start, end);
       else if (mayBeBare)
         throw new BadRecord(`has the key ${excerpt(bytes.u8, start, end)}, which is neither JSON nor plain text`);
     }

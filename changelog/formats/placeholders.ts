@@ -45,7 +45,7 @@ export function isPlaceholder({ kinds, starts, ends }: Tokens, bytes: Bytes, slo
 }
 
 /** Whether an old row has the value that a placeholder stands for. A partial one has null or a default for what it lacks. */
-export function isRealValue(tokens: Tokens, bytes: Bytes, slot: number, mayBePartial: boolean): boolean {
-  const isLongEnough = !mayBePartial || tokens.ends[slot] - tokens.starts[slot] > LONGEST_KEPT_IN_LINE;
+export function isRealValue(tokens: Tokens, bytes: Bytes, slot: number): boolean {
+  const isLongEnough = tokens.ends[slot] - tokens.starts[slot] > LONGEST_KEPT_IN_LINE;
   return tokens.kinds[slot] >= OBJECT && isLongEnough && !isPlaceholder(tokens, bytes, slot);
 }

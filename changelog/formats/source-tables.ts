@@ -1,6 +1,5 @@
 import { Bytes, equalBytes } from '../bytes.js';
 import { PLAIN, tokenText, type Tokens } from '../json/tokens.js';
-import type { Envelope } from './envelopes.js';
 import type { Observer } from './message-format.js';
 import { DATABASE, TABLE } from './slots.js';
 
@@ -26,10 +25,10 @@ function isSpelled({ spelling }: SourceTable, tokens: Tokens, { view }: Bytes): 
   return true;
 }
 
-/** `parts` end in the table's own name. Either side may leave out what comes before that. */
-function matches(wanted: string, parts: readonly string[]): boolean {
-  if (parts.length === 1) return `.${wanted}`.endsWith(`.${parts[0]}`);
-  return parts.some((_, p) => parts.slice(p).join('.') === wanted) || `${parts[0]}.${parts.at(-1)}` === wanted;
+/** Either side may leave out what comes before the table's own name, and `wanted` also the schema in the middle. */
+function matches(wanted: string, name: string): boolean {
+  const isEnd = (part: string, whole: string): boolean => `.${whole}`.endsWith(`.${part}`);
+  return isEnd(wanted, name) || isEnd(name, wanted) || name.replace(/\.[^.]*\./, '.') === wanted;
 }
 
 /** The tables that messages say they are from. With no `wanted` one, all are kept. */
@@ -39,7 +38,6 @@ export class SourceTables {
 
   constructor(
     readonly wanted: string | undefined,
-    private readonly envelope: Envelope,
     private readonly observer: Observer,
   ) {}
 
@@ -49,7 +47,7 @@ export class SourceTables {
   }
 
   tell(table: SourceTable): void {
-    if (!table.isTold) this.observer.onOtherTable?.(table.name);
+    if (!table.isTold) this.observer.onTable?.(table.name, table.isKept);
     table.isTold = true;
   }
 
@@ -72,7 +70,7 @@ export class SourceTables {
       .filter((slot) => lengthOf(tokens, slot) > 0)
       .map((slot) => tokenText(u8, kinds[slot], starts[slot], ends[slot]));
     const name = parts.join('.');
-    const isKept = this.wanted === undefined || matches(this.wanted, this.envelope.origin?.isDotted ? name.split('.') : parts);
+    const isKept = this.wanted === undefined || matches(this.wanted, name);
     return { name, isKept, spelling, isTold: false };
   }
 }

@@ -42,7 +42,8 @@ export function holds(found: string, type: ColumnType): boolean {
 
 /** Whether Postgres changes the one type to the other with no USING. */
 export function convertsTo(found: string, type: ColumnType): boolean {
-  const kind = scalarOf(found)?.kind;
+  // By way of its text, a real would become another double than the one it is.
+  const kind = found === 'real' ? 'float' : scalarOf(found)?.kind;
   return kind === type.kind || (kind === 'integer' && type.kind === 'decimal');
 }
 

@@ -49,7 +49,7 @@ describe('a dead letter', () => {
 
 describe('the reason', () => {
   test.each([
-    ['', 'The record is not valid JSON: it ends too soon.'],
+    [' ', 'The record is not valid JSON: it ends too soon.'],
     ['{"op":"c","after":{"n":1', 'The record is not valid JSON: it ends too soon.'],
     ['{"op":"c",}', 'The record is not valid JSON at byte 11: "}".'],
     ['{"n":NaN}', 'The record is not valid JSON at byte 6: "NaN}".'],

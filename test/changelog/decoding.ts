@@ -65,15 +65,17 @@ export interface Decoded {
   results: { changes: Change[]; letter: Remark | undefined }[];
   unknownFields: string[];
   otherTables: string[];
+  keptTables: string[];
 }
 
 /** Runs one decoder over all the messages, and reads the rows only at the end, so that an overwritten one would show. */
 export function decodeAll(definition: Definition, messages: Messages, limits = POSTGRES_LIMITS): Decoded {
   const unknownFields: string[] = [];
   const otherTables: string[] = [];
+  const keptTables: string[] = [];
   const decode = createDecoder(definition, limits, {
     onUnknownField: (name) => void unknownFields.push(name),
-    onOtherTable: (name) => void otherTables.push(name),
+    onTable: (name, isKept) => void (isKept ? keptTables : otherTables).push(name),
   });
   const into = new Changes();
   const steps = Array.from({ length: messages.count }, (_, i) => ({
@@ -90,6 +92,7 @@ export function decodeAll(definition: Definition, messages: Messages, limits = P
   return {
     unknownFields,
     otherTables,
+    keptTables,
     results: steps.map(({ first, end, letter }) => ({
       letter,
       changes: Array.from({ length: end - first }, (_, i) => changeAt(first + i)),

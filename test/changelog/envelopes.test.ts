@@ -332,3 +332,30 @@ describe("a message's key", () => {
     expect(readText(null, '\ufeffa')).toEqual(['-a']);
   });
 });
+
+describe('what other tools make of a message', () => {
+  const flat = reader({ type: 'json' }, 'upsert', { k: 'STRING', n: 'INT' }, ['k']);
+
+  test('a key that has none of the key columns is refused, and does not put every row under NULL', () => {
+    expect(flat({ n: 1 }, { K: 'a' })).toMatch(/has no key column \(k\), and nor has its key/);
+    expect([flat({ n: 1 }, {}), flat({ n: 1 })]).toEqual([['+\\N\t1'], ['+\\N\t1']]);
+  });
+
+  test('a key that Connect printed as a struct removes nothing', () => {
+    expect(flat(null, 'Struct{k=a}')).toMatch(/key\.converter/);
+  });
+
+  test('an empty value is a tombstone only where a removal has a message of its own', () => {
+    expect(reader({ type: 'debezium-json' }, 'retract')('')).toEqual([]);
+    expect(reader({ type: 'debezium-json' }, 'upsert')('', { id: 1 })).toEqual(['-1']);
+    expect(flat('', 'a')).toMatch(/^The record is not/);
+  });
+
+  test.each([
+    ['debezium-json', { status: 'END', id: '5', event_count: 2 }],
+    ['debezium-json', { databaseName: 'd', ddl: 'ALTER TABLE t ADD c int' }],
+    ['canal-json', { data: null, type: 'TIDB_WATERMARK' }],
+  ] as const)('%s skips the notice %j', (type, notice) => {
+    expect(reader({ type }, 'upsert')(notice)).toEqual([]);
+  });
+});

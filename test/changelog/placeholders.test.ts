@@ -45,7 +45,7 @@ describe.each([
     const long = 'a text that is stored out of line';
     const update = { before: { id: 1, body: long }, after, op: 'u' };
     expect(read('upsert', update)).toEqual([`+1\t${long}`]);
-    expect(read('retract', update)).toEqual([`-1\t${long}`, `+1\t${long}`]);
+    expect(read('retract', update)).toMatch(REFUSED);
   });
 
   test.each([[null], [''], ['{}'], ['a default'], [[]], [body]])(

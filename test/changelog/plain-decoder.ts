@@ -63,6 +63,7 @@ function keyImage(marked: Buffer | null, keyColumns: readonly Column[], isRelied
     json = wrapper?.payload ?? json;
     image = imageOf(json, withConnectSchema(keyColumns, wrapper?.schema));
   } catch {
+    if (isRelied && text.startsWith('Struct{') && text.endsWith('}')) reject();
     if (text === '' || /^[[{]|[\p{Cc}\\]/u.test(text)) return isRelied ? reject() : [];
     [json, image, wrapper] = [{ kind: 'string', text, bytes: key }, [], undefined];
   }
@@ -130,6 +131,7 @@ function actionOf(mark: Json | undefined, { before, after }: Pair, format: Forma
 
 /** Null for a tombstone. */
 function open(value: Buffer, format: Format, declared: readonly Column[]) {
+  if (markOf(format) !== undefined && value.length === 0) return null;
   const whole = parseJson(unmarked(value));
   const wrapper = unwrap(whole, format.type === 'json' ? declared : []);
   let root = wrapper?.payload ?? whole;
@@ -177,7 +179,9 @@ function changesOf({ key, value }: Message, definition: Definition, limits: Limi
 
   function wholeRow(object: Json | undefined, image: Image): Image {
     if (object?.kind !== 'object') reject();
-    return image.map((own, c) => (own || c >= keyWidth ? own : fromKey(c, changelog === 'upsert')));
+    const whole = image.map((own, c) => (own || c >= keyWidth ? own : fromKey(c, changelog === 'upsert')));
+    const isKeyless = changelog === 'upsert' && !whole.slice(0, keyWidth).some(Boolean);
+    return isKeyless && key && !/^\s*\{\s*\}\s*$/.test(key.toString('latin1')) ? reject() : whole;
   }
 
   function removal(before: Json | undefined): Change {
@@ -196,7 +200,7 @@ function changesOf({ key, value }: Message, definition: Definition, limits: Limi
     if (action === 'retract') return [changelog === 'retract' ? change(wholeRow(removed, image), -copies) : removal(removed)];
 
     const filled = fresh.map((own, c) =>
-      own && isPlaceholder(own.json) && c >= keyWidth && old[c] && isReal(old[c], changelog === 'upsert') ? old[c] : own,
+      own && isPlaceholder(own.json) && c >= keyWidth && changelog === 'upsert' && old[c] && isReal(old[c]) ? old[c] : own,
     );
     if (changelog === 'retract') {
       const oldRow = old.map((own, c) => own ?? (isOldPartial ? fresh[c] : undefined));

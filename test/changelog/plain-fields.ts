@@ -34,9 +34,9 @@ function spelled(json: Json): string {
 }
 
 export const isPlaceholder = (json: Json) => PLACEHOLDERS.includes(spelled(json));
-export function isReal({ json }: Found, mayBePartial: boolean): boolean {
+export function isReal({ json }: Found): boolean {
   const isLong = (json.kind === 'string' ? json.bytes.length : 'size' in json ? json.size : 0) > 20;
-  return json.kind !== 'null' && json.kind !== 'word' && (isLong || !mayBePartial) && !isPlaceholder(json);
+  return json.kind !== 'null' && json.kind !== 'word' && isLong && !isPlaceholder(json);
 }
 
 export const pathOf = ({ name, read }: Column) => read?.path ?? [name];
@@ -112,7 +112,10 @@ export function tableOf(root: Json, type: string): string[] {
 }
 
 export function isNamed(parts: readonly string[], wanted: string): boolean {
-  const [table, ...above] = parts.toReversed();
-  if (above.length === 0) return wanted === table || wanted.endsWith(`.${table}`);
-  return [table, `${above[0]}.${table}`, `${parts[0]}.${table}`, parts.join('.')].includes(wanted);
+  const [own, asked] = [parts.join('.').split('.'), wanted.split('.')];
+  const shared = Math.min(own.length, asked.length);
+  return (
+    own.slice(-shared).join() === asked.slice(-shared).join() ||
+    (own.length > 2 && [own[0], ...own.slice(2)].join('.') === wanted)
+  );
 }

@@ -31,6 +31,7 @@ test.each([
 test('a name may have its database, and a message may lack its schema', () => {
   for (const table of ['shop.eu.orders', 'shop.orders']) expect(decode(debezium(table), [from('orders')]).outcomes).toEqual([1]);
   expect(decode(debezium('eu.orders'), [{ after: row, source: { table: 'orders' }, op: 'c' }]).outcomes).toEqual([1]);
+  expect(decode(debezium('orders'), [{ after: row, source: { table: 'eu.orders' }, op: 'c' }]).outcomes).toEqual([1]);
 });
 
 test("nothing of another table's message is judged or reported, but its name once", () => {
@@ -40,6 +41,7 @@ test("nothing of another table's message is judged or reported, but its name onc
     outcomes: [0, 0, 0, 0, 1, 0],
     unknownFields: [],
     otherTables: ['shop.eu.users', 'shop.eu.items'],
+    keptTables: ['shop.eu.orders'],
   });
 });
 
@@ -66,7 +68,7 @@ test('with no table set, every table that changes rows is kept and told', () => 
   const values = [from('orders'), from('users'), from('orders'), from('notes', { op: 'm' }), { after: row, op: 'c' }];
   expect(decode(debezium(), values)).toMatchObject({
     outcomes: [1, 1, 1, 0, 1],
-    otherTables: ['shop.eu.orders', 'shop.eu.users'],
+    keptTables: ['shop.eu.orders', 'shop.eu.users'],
   });
 });
 

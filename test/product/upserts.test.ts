@@ -97,3 +97,39 @@ describe.skipIf(!HAS_DATABASES)('unsent values, key changes and truncates, where
 
 test('unsent values and truncates come to the rows of the model in embedded ClickHouse', () =>
   holdsFor(new Project(), { engine: 'clickhouse' }, 3));
+
+test.runIf(HAS_DATABASES).each(SINKS)(
+  'a FLOAT of an upsert changelog widens to DOUBLE in a $engine $mode table',
+  async (sink) => {
+    const as = (views: string) => ({
+      p: { ...PAGES, from: { file: 'in' }, columns: { ...PAGES.columns, views }, into: { ...sink, table: 'p' } },
+    });
+    const project = (await Project.onServers()).configure(as('FLOAT'));
+    await inProcess(project, async (trueup) => {
+      project.append('in', [put(1, 3.14), put(2, 3.14)]);
+      await trueup.run('p');
+      project.configure(as('DOUBLE')).append('in', [put(2, 3.14)]);
+      await trueup.run('p');
+      expect(await trueup.rows('p')).toEqual(lines(page(1, Math.fround(3.14)), page(2, 3.14)));
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'match' });
+    });
+  },
+);
+
+test.runIf(HAS_DATABASES).each([
+  ['ordrs', /No record so far is of the table in format\.table \(trueup\.yaml:\d+\)\. They are of: "eu\.orders", "us\.orders"/],
+  ['orders', /several source tables \("eu\.orders", "us\.orders"\)/],
+])('the source table %s, which names none or two, is warned of', async (table, warning) => {
+  const pipeline = {
+    ...PAGES,
+    format: { type: 'debezium-json', table },
+    from: { file: 'in' },
+    into: { engine: 'postgres', table: 'p' },
+  };
+  const project = (await Project.onServers()).configure({ p: pipeline });
+  project.append(
+    'in',
+    ['eu', 'us'].map((schema) => ({ after: page(1, 1), op: 'c', source: { schema, table: 'orders' } })),
+  );
+  expect((await project.demand('run', '--once')).log).toMatch(warning);
+});
