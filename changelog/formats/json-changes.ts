@@ -1,4 +1,4 @@
-import { BadRecord } from '../bad-record.js';
+import { BadRecord, unlessBad } from '../bad-record.js';
 import type { Bytes } from '../bytes.js';
 import type { Changes } from '../changes.js';
 import { ABSENT, NULL } from '../json/tokens.js';
@@ -19,14 +19,6 @@ interface Setting {
   readonly observer: Observer;
   readonly key: MessageKey;
   readonly tables: SourceTables;
-}
-
-function unlessBad(work: () => void): void {
-  try {
-    work();
-  } catch (error) {
-    if (!(error instanceof BadRecord)) throw error;
-  }
 }
 
 /** Turns a JSON message into changes, by the meaning that the changelog's kind gives it. */

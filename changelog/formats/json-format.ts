@@ -1,9 +1,10 @@
+import { afterByteOrderMark } from '../byte-order-mark.js';
 import type { Bytes } from '../bytes.js';
 import type { Changes } from '../changes.js';
 import type { JsonFormatOptions } from '../format.js';
-import { afterByteOrderMark } from '../json/tokens.js';
 import type { Messages } from '../messages.js';
 import { rowColumns, type Definition, type Limits } from '../pipeline.js';
+import { isFromCanal, withCanalBytes } from '../reading/canal.js';
 import { withConnectSchema } from '../reading/connect-schema.js';
 import { envelopeOf } from './envelopes.js';
 import type { KeyPattern } from './images.js';
@@ -20,6 +21,7 @@ const MOST_READINGS = 32;
 export class JsonFormat implements MessageFormat {
   private readonly key: MessageKey;
   private readonly declared: JsonChanges;
+  private readonly canal: JsonChanges | undefined;
   private readonly wrappers: Wrappers<JsonChanges>;
   /** The one that scanned the last message, unless that was a tombstone or no JSON. */
   private scanned: JsonChanges | undefined;
@@ -31,6 +33,8 @@ export class JsonFormat implements MessageFormat {
     const tables = new SourceTables('table' in format ? format.table : undefined, observer);
     const setting = { envelope, definition, limits, observer, key: this.key, tables };
     this.declared = new JsonChanges(columns, setting);
+    const canal = format.type === 'canal-json' ? withCanalBytes(columns) : undefined;
+    this.canal = canal && new JsonChanges(canal, setting);
 
     const byReadings = new Map<string, JsonChanges>();
     const changesUnder = (schema: unknown): JsonChanges => {
@@ -59,11 +63,12 @@ export class JsonFormat implements MessageFormat {
     if (spans[at + 2] < 0 || (spans[at + 2] === end && declared.announcesRemovals))
       return declared.appendTombstone(bytes, size, into);
 
-    const start = afterByteOrderMark(bytes, spans[at + 2], end);
+    const start = afterByteOrderMark(bytes.u8, spans[at + 2], end);
     if (mayBeWrapped(bytes, start, end) && this.wrappers.open(bytes, start, end)) return this.appendPayload(bytes, size, into);
-    declared.scan(bytes, start, end);
-    this.scanned = declared;
-    return declared.append(bytes, size, into);
+    const changes = this.canal !== undefined && isFromCanal(bytes, start, end) ? this.canal : declared;
+    changes.scan(bytes, start, end);
+    this.scanned = changes;
+    return changes.append(bytes, size, into);
   }
 
   private appendPayload(bytes: Bytes, size: number, into: Changes): Surprise | void {

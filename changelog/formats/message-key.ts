@@ -1,10 +1,11 @@
 import { BadRecord, excerpt } from '../bad-record.js';
+import { afterByteOrderMark } from '../byte-order-mark.js';
 import type { Bytes } from '../bytes.js';
 import type { Cell } from '../cells/cell.js';
 import { fieldText } from '../json/field-text.js';
 import { Scanner } from '../json/scanner.js';
 import { Shape } from '../json/shape.js';
-import { ABSENT, afterByteOrderMark, NULL, NUMBER, OBJECT, Tokens, WIDE } from '../json/tokens.js';
+import { ABSENT, NULL, NUMBER, OBJECT, Tokens, WIDE } from '../json/tokens.js';
 import type { Column, Limits } from '../pipeline.js';
 import { columnCell } from '../reading/column-cell.js';
 import { member, withConnectSchema } from '../reading/connect-schema.js';
@@ -67,7 +68,7 @@ export class MessageKey {
   lend(bytes: Bytes, c: number, mayBeBare: boolean, into: Tokens, slot: number): void {
     const { kinds, starts, ends } = this.tokens;
     if (this.start < 0) return;
-    if (!this.isRead) this.read(bytes, afterByteOrderMark(bytes, this.start, this.end), this.end, mayBeBare);
+    if (!this.isRead) this.read(bytes, afterByteOrderMark(bytes.u8, this.start, this.end), this.end, mayBeBare);
     this.isRead = true;
     if (kinds[c] !== ABSENT) into.set(slot, kinds[c], starts[c], ends[c]);
   }

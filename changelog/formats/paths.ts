@@ -4,6 +4,7 @@ import type { Scanner } from '../json/scanner.js';
 import { Shape } from '../json/shape.js';
 import { ABSENT, NULL, OBJECT, UNREACHABLE, type Tokens } from '../json/tokens.js';
 import type { Column } from '../pipeline.js';
+import { pathOf } from '../reading/reading.js';
 import { isPlaceholder } from './placeholders.js';
 
 /** A field that is not simply one column's value. It is scanned whole into a slot of its own, and then shared out. */
@@ -19,8 +20,6 @@ export interface Fields {
   readonly shape: Shape;
   readonly forks: readonly Fork[];
 }
-
-const pathOf = ({ name, read }: Column): readonly string[] => read?.path ?? [name];
 
 /** The fields of a row that its columns read. */
 export const rowFieldNames = (columns: readonly Column[]): string[] => columns.map((column) => pathOf(column)[0]);

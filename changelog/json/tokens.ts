@@ -1,5 +1,3 @@
-import type { Bytes } from '../bytes.js';
-
 /** What a field holds. ABSENT is zero, so that slots can be cleared in bulk. */
 export const ABSENT = 0;
 export const NULL = 1;
@@ -88,8 +86,4 @@ export function skipSpace(bytes: Buffer, at: number, end: number): number {
     if (byte !== 0x20 && byte !== 0x0a && byte !== 0x0d && byte !== 0x09) break;
   }
   return at;
-}
-
-export function afterByteOrderMark({ view }: Bytes, start: number, end: number): number {
-  return start + 3 <= end && view.getUint16(start) === 0xefbb && view.getUint8(start + 2) === 0xbf ? start + 3 : start;
 }
