@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { CommanderError } from 'commander';
 import { logFault, openLog } from './log.js';
 import { flushed } from './output.js';
@@ -19,6 +21,10 @@ try {
   if (!(error instanceof CommanderError)) throw error;
   process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.error;
 }
-// A connection to a server that has gone silent would keep the process alive.
 await flushed();
+// Node waits at exit for its compiler's threads, and for ever if one of them has asked for a collection (nodejs/node#54918).
+// After this one the heap has room, so none does.
+setFlagsFromString('--expose-gc');
+(runInNewContext('gc') as () => void)();
+// A connection to a server that has gone silent would keep the process alive.
 process.exit();
