@@ -27,13 +27,13 @@ export interface Addresses {
 }
 
 function configuration({ sinks, backoffMs }: Setup, { kafka, postgres, clickhouse }: Addresses): object {
-  const pipeline = ({ name, engine, mode, changelog, keyed }: Sink) => ({
+  const pipeline = ({ name, engine, mode, changelog, keyed, partitionBy }: Sink) => ({
     from: { topic: name },
     format: 'debezium-json',
     changelog,
     key: keyed ? KEY : undefined,
     columns: COLUMNS,
-    into: { engine, table: name, mode },
+    into: { engine, table: name, mode, partition_by: partitionBy },
     batch: { records: 200, interval: '50ms' },
   });
   return {

@@ -5,7 +5,10 @@ export interface Sink {
   mode: 'sign' | 'upsert';
   changelog: 'retract' | 'upsert';
   keyed: boolean;
+  partitionBy?: string;
 }
+
+const THIRDS = 'positiveModulo(id, 3)';
 
 export const SINKS: Sink[] = [
   { name: 'pg_keyed', engine: 'postgres', mode: 'upsert', changelog: 'retract', keyed: true },
@@ -13,8 +16,8 @@ export const SINKS: Sink[] = [
   { name: 'pg_sign', engine: 'postgres', mode: 'sign', changelog: 'retract', keyed: false },
   { name: 'ch_sign', engine: 'clickhouse', mode: 'sign', changelog: 'retract', keyed: true },
   { name: 'ch_upsert', engine: 'clickhouse', mode: 'upsert', changelog: 'upsert', keyed: true },
-  { name: 'ch_keyed', engine: 'clickhouse', mode: 'upsert', changelog: 'retract', keyed: true },
-  { name: 'ch_upsert_sign', engine: 'clickhouse', mode: 'sign', changelog: 'upsert', keyed: true },
+  { name: 'ch_parts_upsert', engine: 'clickhouse', mode: 'upsert', changelog: 'retract', keyed: true, partitionBy: THIRDS },
+  { name: 'ch_parts_sign', engine: 'clickhouse', mode: 'sign', changelog: 'upsert', keyed: true, partitionBy: THIRDS },
 ];
 
 export interface Row {
