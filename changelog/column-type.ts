@@ -98,7 +98,8 @@ export function spellType(type: ColumnType): string {
 export function widens(from: ColumnType, to: ColumnType): boolean {
   if (from.nullable && !to.nullable) return false;
   if (from.kind === 'integer' && to.kind === 'integer') return to.bits >= from.bits;
-  if (from.kind === 'integer' && to.kind === 'decimal') return to.precision - to.scale >= INTEGER_DIGITS[from.bits];
+  if (from.kind === 'integer' && to.kind === 'decimal')
+    return to.scale >= 0 && to.precision - to.scale >= INTEGER_DIGITS[from.bits];
   if (from.kind === 'decimal' && to.kind === 'decimal') {
     return to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale;
   }

@@ -1,6 +1,8 @@
 import { clickHouseWideningObstacle, spellType, widens } from './column-type.js';
+import type { Format } from './format.js';
 import { columnsRead, layoutOf, sortingKey } from './layout.js';
 import type { Column, Definition } from './pipeline.js';
+import { pathOf } from './reading/reading.js';
 import { nextFormat } from './text/orders.js';
 
 /** How a pipeline gets from its stored definition to the configured one, or why it cannot. */
@@ -23,6 +25,35 @@ function fixedParts({ input, changelog, key, into }: Definition): Record<string,
     'into.table': into.table,
     'into.mode': into.mode,
   };
+}
+
+/** The options that decide what a good record does. Another of them may be added, to read more records. */
+function meanings(format: Format): Map<string, string> {
+  const ops = 'op' in format && format.op ? format.op : { add: [], retract: [] };
+  const flag = 'flag' in format ? format.flag : format.type === 'tuple-json' ? format : undefined;
+  return new Map([
+    ['format.table', ('table' in format && format.table) || 'nothing'],
+    ...(flag ? [['true_means', flag.trueMeans] as const] : []),
+    ...('retractMeans' in format ? [['retract_means', format.retractMeans] as const] : []),
+    ...(['add', 'retract'] as const).flatMap((meaning) =>
+      ops[meaning].map((op) => [`the op ${op.toLowerCase()}`, meaning] as const),
+    ),
+  ]);
+}
+
+function obstacleToReformat(stored: Definition, wanted: Definition): string | undefined {
+  const now = meanings(wanted.format);
+  const [option, was] = [...meanings(stored.format)].find(([option, was]) => (now.get(option) ?? was) !== was) ?? [];
+  return option && `${option} changed from ${was} to ${now.get(option)}`;
+}
+
+/** A setting that is added only lets rejected values in. One that changes makes another value of the same bytes. */
+function obstacleToReread(was: Column, now: Column): string | undefined {
+  const changed = (['as', 'scale', 'zone'] as const).find(
+    (it) => was.read?.[it] !== undefined && was.read[it] !== now.read?.[it],
+  );
+  const setting = JSON.stringify(pathOf(was)) === JSON.stringify(pathOf(now)) ? changed : 'path';
+  return setting && `read.${was.name}.${setting} changed, so later records would not match the rows that were read the old way`;
 }
 
 /** In a user's table they only shape the statement that `check` suggests. */
@@ -56,11 +87,12 @@ function isSortedBy(stored: Definition, wanted: Definition, column: Column): boo
 function obstacleToChange(stored: Definition, wanted: Definition, was: Column): string | undefined {
   const now = find(wanted, was.name);
   if (!now) return `the column ${was.name} is gone from the configuration`;
+  const isMatched = stored.changelog === 'retract' || stored.key.includes(was.name);
+  const reread = isMatched ? obstacleToReread(was, now) : undefined;
   const [from, to] = [spellType(was.type), spellType(now.type)];
-  if (from === to) return undefined;
+  if (reread ?? from === to) return reread;
   const change = `the column ${was.name} changed from ${from} to ${to}`;
   // A stored FLOAT is then not the DOUBLE of the same digits, which does no harm where no later record has to match it.
-  const isMatched = stored.changelog === 'retract' || stored.key.includes(was.name);
   const asDouble = was.type.kind === 'float' && !isMatched ? { ...was.type, bits: 64 as const } : was.type;
   if (!widens(was.type, now.type) && !widens(asDouble, now.type)) return `${change}, which is not a widening`;
   // A value that was rounded or clamped would be read otherwise from now on, and miss the row that has it.
@@ -75,9 +107,15 @@ function obstacleToChange(stored: Definition, wanted: Definition, was: Column): 
   return why && `${change}, ${why}`;
 }
 
-function obstacleToAdd(stored: Definition, { name, type }: Column, ignoredFields: readonly string[]): string | undefined {
+/** The names under which the ledger would know of values that a column did not get. */
+export const fieldsOf = (column: Column): string[] => [pathOf(column)[0], pathOf(column).join('.')];
+
+function obstacleToAdd(stored: Definition, column: Column, ignoredFields: readonly string[]): string | undefined {
+  const { name, type } = column;
+  // Nobody notes what else is in a field that a path leads into.
+  const seen = [...ignoredFields, ...stored.columns.map((it) => pathOf(it)[0])];
   if (!type.nullable) return `the new column ${name} is NOT NULL, but the rows written so far have no value for it`;
-  if (stored.changelog === 'retract' && ignoredFields.includes(name)) {
+  if (stored.changelog === 'retract' && fieldsOf(column).some((field) => seen.includes(field))) {
     return `the new column ${name} had values in earlier records, which were written without it, so their retractions would not match`;
   }
   return undefined;
@@ -92,6 +130,7 @@ export function evolve(stored: Definition, wanted: Definition, ignoredFields: re
   const obstacle = [
     ...stored.columns.map((column) => obstacleToChange(stored, wanted, column)),
     ...columns.slice(stored.columns.length).map((column) => obstacleToAdd(stored, column, ignoredFields)),
+    obstacleToReformat(stored, wanted),
     obstacleToRename(stored, wanted),
     obstacleToReorder(stored, wanted),
   ].find(Boolean);

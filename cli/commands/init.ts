@@ -81,12 +81,13 @@ export async function init(file: string, name: string | undefined, options: Init
 
   function load(text: string): Config {
     const config = loadConfig(file, env, text);
-    const isOther = (given: string | undefined, own: string | undefined): boolean =>
-      given !== undefined && own !== undefined && !own.split(',').some((it) => given.includes(it));
-    if (!kafka && isOther(options.brokers, config.kafka?.brokers.join())) {
+    const hostOf = (address: string): string => address.trim().replace(/^\w+:\/\/(.*@)?|\/.*$/g, '');
+    const isOther = (given: string | undefined, own: readonly string[] | undefined): boolean =>
+      given !== undefined && own !== undefined && !given.split(/[,;]/).some((it) => own.map(hostOf).includes(hostOf(it)));
+    if (!kafka && isOther(options.brokers, config.kafka?.brokers)) {
       throw new Refusal(`${file} has other brokers. Leave --brokers out to use them, or name another file with --config.`);
     }
-    if (!registry && isOther(options.registry, config.registry && new URL(config.registry.url).host)) {
+    if (!registry && isOther(options.registry, config.registry && [config.registry.url])) {
       throw new Refusal(
         `${file} has another schema registry. Leave --registry out to use it, or name another file with --config.`,
       );

@@ -57,7 +57,7 @@ export function registrySection(given: string | undefined, options: Options): Se
   const login = name ? { username: name, password: secret.join(':') } : token ? { token } : {};
   for (const [part, value] of Object.entries<string | undefined>(login)) {
     lines.push(`${part}: \${REGISTRY_${part.toUpperCase()}}`);
-    variables[`REGISTRY_${part.toUpperCase()}`] = value || undefined;
+    variables[`REGISTRY_${part.toUpperCase()}`] = value && !variableIn(value) ? value : undefined;
   }
   return { name: 'schema_registry', lines, variables };
 }

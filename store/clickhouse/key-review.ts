@@ -118,10 +118,16 @@ export function ttlProblems(shape: Shape, layout: Layout): Problem[] {
   }
 
   // A removal has no time of its own outside the key. Were it to expire before a merge, the key's old row would be back.
+  const sparesRemovals = (rule: string): boolean => {
+    // The server prints an OR inside an AND in brackets.
+    const condition = rule.slice(masked(rule).indexOf(' WHERE ') + ' WHERE '.length);
+    const first = condition.replaceAll(identifier(internal.deleted), '_deleted').replaceAll(internal.deleted, '_deleted');
+    return /^\(?(NOT \(?_deleted\)?|_deleted = 0)\)?($| AND )/.test(first);
+  };
   const takesRemovals = (rule: string): boolean =>
     removes(rule) &&
-    !reads(rule).includes(internal.deleted) &&
-    reads(rule).some((name) => isOwn(layout, name) && !key.includes(name));
+    !sparesRemovals(rule) &&
+    reads(rule).some((name) => name === internal.deleted || (isOwn(layout, name) && !key.includes(name)));
   if (into.mode === 'upsert' && rules.some(takesRemovals)) {
     const sparing = rules.map((rule) => {
       if (!takesRemovals(rule)) return rule;
@@ -129,7 +135,7 @@ export function ttlProblems(shape: Shape, layout: Layout): Problem[] {
       const where = ` WHERE NOT ${identifier(internal.deleted)}`;
       return at < 0 ? rule + where : `${rule.slice(0, at)}${where} AND (${rule.slice(at + ' WHERE '.length)})`;
     });
-    const text = 'its TTL goes by a column outside the key, so it would drop the record of a removal and bring the old row back';
+    const text = 'its TTL can drop the record of a removal before a merge, and so bring the old row back';
     problems.push(unsafe(text, `ALTER TABLE ${table} MODIFY TTL ${sparing.join(', ')}`));
   }
   return problems;

@@ -1,4 +1,4 @@
-import { evolve } from '../../changelog/evolve.js';
+import { evolve, fieldsOf } from '../../changelog/evolve.js';
 import type { Definition, Pipeline } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { takeNamedLock } from '../postgres/named-lock.js';
@@ -29,7 +29,7 @@ export function withEntry<T>(
 export async function compare(sql: Sql, entry: Entry, wanted: Definition, address: Address): Promise<ReturnType<typeof evolve>> {
   const [was, now] = [entry.address, address].map(showAddress);
   if (was !== now) return { obstacle: `the table changed from ${was} to ${now}` };
-  const names = wanted.columns.map(({ name }) => name);
+  const names = wanted.columns.flatMap(fieldsOf);
   // The same table may be spelled with or without its schema.
   const into = { ...wanted.into, table: entry.definition.into.table };
   return evolve(entry.definition, { ...wanted, into }, await ignoredAmong(sql, entry, names));

@@ -112,3 +112,44 @@ describe('a pipeline is stopped', () => {
     expect(evolve(stored, orders(wider), [])).toEqual({ next: orders(wider) });
   });
 });
+
+describe('a change that would read the same bytes another way', () => {
+  const reading = (read: object, name = 'at', base = stored): Definition => ({
+    ...base,
+    columns: base.columns.map((column) => (column.name === name ? { ...column, read } : column)),
+  });
+  const json = (marks: object): Definition => ({ ...stored, format: { type: 'json', ...marks } });
+  const ops = (add: string[], retract: string[]) => json({ op: { field: 'op', add, retract } });
+  const city: Definition['columns'][number] = { ...stored.columns[0], name: 'city', read: { path: ['address', 'city'] } };
+  const withColumn = (base: Definition, column: typeof city) => ({ ...base, columns: [...base.columns, column] });
+  const upserts: Definition = { ...stored, changelog: 'upsert' };
+
+  test.each<[string, Definition, Definition]>([
+    ['read.at.as', reading({ as: 'epoch-millis' }), reading({ as: 'epoch-micros' })],
+    ['read.at.zone', reading({ zone: 'UTC' }), stored],
+    ['read.id.path', upserts, reading({ path: ['a', 'id'] }, 'id', upserts)],
+    ['true_means', json({ flag: { field: 'f', trueMeans: 'add' } }), json({ flag: { field: 'f', trueMeans: 'retract' } })],
+    ['the op i', ops(['I'], ['D']), ops(['D'], ['I'])],
+    [
+      'format.table',
+      ...(['ordrs', 'orders'].map((table) => ({ ...stored, format: { type: 'ogg-json', table } })) as [Definition, Definition]),
+    ],
+  ])('is refused for %s', (setting, was, now) => {
+    expect(evolve(was, now, [])).toEqual({ obstacle: expect.stringContaining(`${setting} changed`) });
+  });
+
+  test('is refused for a new column whose path leads into a field that has had values', () => {
+    const refused = { obstacle: expect.stringContaining('retractions would not match') };
+    expect(evolve(stored, withColumn(stored, city), ['address'])).toEqual(refused);
+    const zip = { ...city, name: 'zip', read: { path: ['address', 'zip'] } };
+    expect(evolve(withColumn(stored, zip), withColumn(withColumn(stored, zip), city), [])).toEqual(refused);
+  });
+
+  test.each<[Definition, Definition]>([
+    [stored, reading({ as: 'epoch-millis' })],
+    [reading({ as: 'epoch-millis' }, 'at', upserts), reading({ as: 'epoch-micros' }, 'at', upserts)],
+    [ops(['I'], ['D']), ops(['I', 'R'], ['D'])],
+  ])('is allowed if it only reads more, or no record has to match the old rows', (was, now) => {
+    expect(evolve(was, now, [])).toEqual({ next: now });
+  });
+});

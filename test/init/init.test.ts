@@ -72,7 +72,7 @@ test.skipIf(!HAS_SERVERS)("what init writes for a topic runs, by the file's own 
   const topic = await topics.create({ partitions: 3 });
   for (const p of [0, 1, 2]) await topics.send(topic, p, steps.filter((_, i) => (i >> 4) % 3 === p).map(debezium));
   project.write('trueup.yaml', stringify(project.settings));
-  await expect(initialise(project, { topic, brokers: '127.0.0.1:1' })).rejects.toThrow('has other brokers');
+  await expect(initialise(project, { topic, brokers: `${KAFKA}0` })).rejects.toThrow('has other brokers');
   expect((await initialise(project, { topic }, 'p')).pipeline).toMatchObject({ changelog: 'retract', key: ['k'] });
   const last = new Map(steps.map(({ row }) => [row.k, JSON.stringify({ k: row.k, n: String(row.n) })]));
   expect(await inProcess(project, async (trueup) => (await trueup.run('p'), trueup.rows('p')))).toEqual(

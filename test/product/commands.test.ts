@@ -53,7 +53,7 @@ describe('the commands', () => {
       { offset: 2, column: null, value_base64: Buffer.from('\x1b[2J\xff', 'latin1').toString('base64') },
     ]);
     const { stdout } = await project.demand('dead-letters', 'counts');
-    expect(stdout).toMatch(/^line 1: n: "x" .*\n {2}value {2}\{"before"/);
+    expect(stdout).toMatch(/^#1, line 1: n: "x" .*\n {2}value {2}\{"before"/);
     expect(stdout).toContain('\\u001b[2J');
     expect(stdout).not.toContain('\x1b');
 

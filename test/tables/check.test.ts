@@ -49,6 +49,11 @@ const UNSAFE: Record<string, [string[], ...string[]]> = {
     'bring the old row back',
     'Set into.retention',
   ],
+  purging_upsert: [
+    [replacing('ORDER BY id TTL toDateTime(assumeNotNull(total)) + INTERVAL 100 YEAR WHERE _deleted = 1')],
+    'bring the old row back',
+    'Set into.retention',
+  ],
   viewed_sign: [
     [
       FIT,
@@ -111,6 +116,7 @@ describe.skipIf(!HAS_DATABASES)('check', () => {
       ['DATE', 'Date', 'text'],
       ['DECIMAL(10,2)', 'Decimal(10, 3)', 'numeric(20,1)'],
       ['BIGINT', 'UInt64', 'numeric(18)'],
+      ['INT', 'Int16', 'numeric(10,-2)'],
       ['DOUBLE', 'Float32', 'real'],
       ['VARCHAR(5)', 'FixedString(5)', 'character(5)'],
       ['STRING', 'UUID', 'varchar(255)'],
