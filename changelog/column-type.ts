@@ -117,11 +117,13 @@ function outline(type: NestedType): string {
   return type.kind === 'row' ? JSON.stringify(type.fields.map(({ name }) => name)) : type.kind;
 }
 
+export function gainsNanoseconds(was: ColumnType | ScalarType, now: ColumnType | ScalarType): boolean {
+  return was.kind === 'timestamp' && now.kind === 'timestamp' && was.precision < 9 && now.precision === 9;
+}
+
 /** Why ClickHouse cannot make this widening of a column outside the key, as the end of a sentence. */
 export function clickHouseWideningObstacle(from: ColumnType, to: ColumnType): string | undefined {
   const wider = scalarsIn(to);
-  const gainsNanoseconds = (was: ScalarType, now: ScalarType): boolean =>
-    was.kind === 'timestamp' && now.kind === 'timestamp' && was.precision < 9 && now.precision === 9;
   if (scalarsIn(from).some((was, s) => gainsNanoseconds(was, wider[s]))) return 'which in ClickHouse holds fewer years';
   // Lengths are no part of ClickHouse's types.
   const stored = (type: ColumnType): string =>

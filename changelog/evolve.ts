@@ -1,4 +1,4 @@
-import { clickHouseWideningObstacle, spellType, widens } from './column-type.js';
+import { clickHouseWideningObstacle, gainsNanoseconds, spellType, widens } from './column-type.js';
 import type { Format } from './format.js';
 import { columnsRead, layoutOf, sortingKey } from './layout.js';
 import type { Column, Definition } from './pipeline.js';
@@ -103,6 +103,9 @@ function obstacleToChange(stored: Definition, wanted: Definition, was: Column): 
   const isSameType = (was.type.kind === 'string' || was.type.kind === 'bytes') && was.type.nullable === now.type.nullable;
   if (!isSameType && isSortedBy(stored, wanted, was))
     return `${change}, and ClickHouse cannot change a column of the sorting key or the partition key`;
+  // The table is asked whether it has a later year. Under the retract rule the ledger has further rows, which may yet be shown.
+  const hasSideRows = stored.changelog === 'retract' && stored.into.mode === 'upsert';
+  if (gainsNanoseconds(was.type, now.type) && !hasSideRows) return undefined;
   const why = clickHouseWideningObstacle(was.type, now.type);
   return why && `${change}, ${why}`;
 }

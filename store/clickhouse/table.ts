@@ -13,6 +13,7 @@ import type { ClickHouse } from './clickhouse.js';
 import { storedRow } from './held-types.js';
 import { createView, creation, namesOf } from './layout.js';
 import { firstMark, readMarks, type Mark } from './marker.js';
+import { nanosecondProblems } from './nanoseconds.js';
 import { privilegeProblems } from './privileges.js';
 import { identifier } from './quote.js';
 import { columnProblems, review } from './review.js';
@@ -47,12 +48,13 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
     ];
   }
 
-  async function changesFrom(_: Sql, before: Definition): Promise<{ needed: Problem[]; barred: Problem[] }> {
+  async function changesFrom(sql: Sql, before: Definition): Promise<{ needed: Problem[]; barred: Problem[] }> {
     const shape = await shapeOf(clickhouse, address);
     if (!shape) return { needed: [], barred: [] };
     const { added, changed } = changedColumns(before, definition);
     const problems = columnProblems(shape, layout).filter(({ column }) => changed.some((name) => name === column));
     const barred = problems.filter(({ fix }) => fix.length === 0);
+    barred.push(...(await nanosecondProblems(clickhouse, sql, address, before, definition)));
     for (const { name, defaultKind } of shape.columns.filter((column) => added.includes(column.name))) {
       const query = `SELECT 1 FROM ${names.table} WHERE ${identifier(name)} IS NOT NULL LIMIT 1`;
       if (defaultKind || (await clickhouse.query(query)).length > 0)

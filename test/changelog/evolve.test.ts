@@ -106,7 +106,8 @@ describe('a pipeline is stopped', () => {
     [{ at: 'TIMESTAMP(9)' }, 'in ClickHouse holds fewer years'],
   ])('by the widening %j, but only in ClickHouse', (change, reason) => {
     const wider = { ...TYPES, ...change };
-    expect(evolve(orders(TYPES, 'clickhouse'), orders(wider, 'clickhouse'), [])).toEqual({
+    const into = { engine: 'clickhouse', table: 'orders', mode: 'upsert' } as const;
+    expect(evolve({ ...stored, into }, { ...orders(wider), into }, [])).toEqual({
       obstacle: expect.stringContaining(reason),
     });
     expect(evolve(stored, orders(wider), [])).toEqual({ next: orders(wider) });
