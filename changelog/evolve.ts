@@ -1,5 +1,5 @@
 import { clickHouseWideningObstacle, gainsNanoseconds, spellType, widens } from './column-type.js';
-import type { Format } from './format.js';
+import { flagOf, type Format } from './format.js';
 import { columnsRead, layoutOf, sortingKey } from './layout.js';
 import type { Column, Definition } from './pipeline.js';
 import { pathOf } from './reading/reading.js';
@@ -30,7 +30,7 @@ function fixedParts({ input, changelog, key, into }: Definition): Record<string,
 /** The options that decide what a good record does. Another of them may be added, to read more records. */
 function meanings(format: Format): Map<string, string> {
   const ops = 'op' in format && format.op ? format.op : { add: [], retract: [] };
-  const flag = 'flag' in format ? format.flag : format.type === 'tuple-json' ? format : undefined;
+  const flag = flagOf(format);
   return new Map([
     ['format.table', ('table' in format && format.table) || 'nothing'],
     ...(flag ? [['true_means', flag.trueMeans] as const] : []),

@@ -43,6 +43,11 @@ export type AvroFormatOptions = ({ readonly type: 'avro' } & Marks) | { readonly
 
 export type Format = JsonFormatOptions | TextFormatOptions | StreamsFormatOptions | AvroFormatOptions;
 
+/** The boolean that marks retractions, in a format that has one. */
+export function flagOf(format: Format): { readonly trueMeans: Meaning } | undefined {
+  return format.type === 'tuple-json' ? format : 'flag' in format ? format.flag : undefined;
+}
+
 export function isAvro(format: Format): format is AvroFormatOptions {
   return format.type === 'avro' || format.type === 'debezium-avro';
 }

@@ -25,9 +25,13 @@ export interface Layout {
   readonly roles: readonly Role[];
 }
 
+export function nameInTable({ rename }: Target, name: string): string {
+  return rename?.find(([from]) => from === name)?.[1] ?? name;
+}
+
 export function layoutOf({ key, columns, into }: Pick<Definition, 'key' | 'columns' | 'into'>): Layout {
   const renamed = new Map(into.rename);
-  const nameOf = (name: string): string => renamed.get(name) ?? name;
+  const nameOf = (name: string): string => nameInTable(into, name);
   const own = (name: string): string =>
     renamed.get(INTERNAL_PREFIX + name) ?? (columns.some((column) => column.name === name) ? name : nameOf(name));
   const { sign, hash, version, deleted } = INTERNAL;

@@ -37,7 +37,3 @@ export function aligned(rows: readonly (readonly string[])[]): string[] {
       .trimEnd(),
   );
 }
-
-export function grouped(count: number): string {
-  return count.toLocaleString('en-US');
-}

@@ -1,7 +1,7 @@
 /** The audit log in words and in JSON, for the commands that show it. */
-import { counted } from '../runtime/words.js';
+import { counted, grouped } from '../runtime/words.js';
 import { CAUSES, type AuditResult, type AuditRun, type Cause, type Finding } from '../store/ledger/audit-log.js';
-import { grouped, harmless } from './output.js';
+import { harmless } from './output.js';
 
 const MEANINGS: Record<Cause, string> = {
   sink: 'the table differs from the changelog',

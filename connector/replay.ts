@@ -22,12 +22,10 @@ import { addToFold } from '../store/ledger/fold.js';
 import { addIgnoredFields } from '../store/ledger/ignored-fields.js';
 import { requireEntry, type Entry } from '../store/ledger/pipelines.js';
 import { readPositions } from '../store/ledger/positions.js';
-import { register } from '../store/ledger/register.js';
 import type { Sql } from '../store/postgres/postgres.js';
 import type { Stores } from '../store/stores.js';
-import { openTable } from '../store/tables.js';
 import { createIntake } from './intake.js';
-import { plan } from './plan.js';
+import { prepare } from './prepare.js';
 import { sortLetters, tryLetters } from './replay-rule.js';
 
 export interface Replayed {
@@ -68,20 +66,11 @@ export async function replay(
 ): Promise<Replayed> {
   const postgres = await stores.ledger();
   await requireEntry(postgres, pipeline.name);
-  const entry = await register(stores, pipeline);
-  const table = await openTable(stores, entry);
-  await table.verify(entry);
-  await table.checkLayout(entry);
-  const { sink, courier } = await plan(stores, entry, log);
+  const { signal } = new AbortController();
+  const { entry, sink, courier } = await prepare(stores, pipeline, log, signal);
   const intake = createIntake(pipeline, entry, log);
   const isUpsert = entry.definition.changelog === 'upsert';
   const total = { replayed: 0, superseded: 0, open: 0 };
-
-  async function deliver(batch: number): Promise<void> {
-    while (await courier?.deliverNext(new AbortController().signal, batch));
-  }
-  // An earlier replay may have been cut off after its commit.
-  await deliver(entry.batch);
 
   const pages = await openLetters(postgres, entry, ids);
   for (const page of pages) {
@@ -120,7 +109,7 @@ export async function replay(
     // Some may only have lacked room in this batch for their copies.
     if (changes.copyBytes > 0 && done.open.length > 0 && done.replayed.length > 0) pages.push(done.open.map(({ id }) => id));
     else total.open += done.open.length;
-    await deliver(done.batch);
+    while (await courier?.deliverNext(signal, done.batch));
   }
   return total;
 }

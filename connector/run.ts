@@ -10,14 +10,12 @@ import { Superseded } from '../store/ledger/commit.js';
 import { countDeadLetters } from '../store/ledger/dead-letters.js';
 import { setHalted } from '../store/ledger/pipelines.js';
 import { readPositions } from '../store/ledger/positions.js';
-import { register } from '../store/ledger/register.js';
 import { showAddress } from '../store/table.js';
-import { openTable } from '../store/tables.js';
 import { consume, type Job } from './consume.js';
 import { startDelivery } from './delivery.js';
 import { goalOf, type Goal } from './goal.js';
 import { explainInputFault, findStanding, type Standing } from './partitions.js';
-import { plan, type Plan } from './plan.js';
+import { prepare, type Prepared } from './prepare.js';
 import { warnAtStart } from './warnings.js';
 import type { Worker } from './worker.js';
 
@@ -34,21 +32,14 @@ export interface Outcome {
   readonly deadLetters: number;
 }
 
-type Setup = Pick<Job, 'entry' | 'postgres' | 'table'> & Plan & { readonly standing: Standing };
+type Setup = Pick<Job, 'postgres'> & Prepared & { readonly standing: Standing };
 
-/** Creates what is missing, and refuses whatever would make the table wrong. */
 async function setUp({ stores, stopping }: Worker, pipeline: Pipeline, source: Source, log: Log): Promise<Setup> {
   const postgres = await stores.ledger();
-  const entry = await register(stores, pipeline);
-  const table = await openTable(stores, entry);
-  await table.verify(entry);
-  await table.checkLayout(entry);
-  const planned = await plan(stores, entry, log);
-  // What was committed is owed to the table, whatever has become of the input.
-  while (await planned.courier?.deliverNext(stopping, entry.batch));
-  const standing = await findStanding(postgres, entry, pipeline, source);
-  await setHalted(postgres, entry.name, null);
-  return { postgres, entry, table, standing, ...planned };
+  const prepared = await prepare(stores, pipeline, log, stopping);
+  const standing = await findStanding(postgres, prepared.entry, pipeline, source);
+  await setHalted(postgres, pipeline.name, null);
+  return { postgres, standing, ...prepared };
 }
 
 async function apply(worker: Worker, pipeline: Pipeline, source: Source, isOnce: boolean, log: Log): Promise<Outcome> {

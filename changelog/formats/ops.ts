@@ -1,3 +1,4 @@
+import { grouped } from '../../runtime/words.js';
 import { BadRecord, excerpt } from '../bad-record.js';
 import { Bytes, equalBytes } from '../bytes.js';
 import { ESCAPED, PLAIN, tokenText } from '../json/tokens.js';
@@ -39,6 +40,6 @@ export function readWeight(field: string, kind: number, { u8 }: Bytes, start: nu
   const text = tokenText(u8, kind, start, end);
   const isWhole = /^[+-]?\d+(?:\.0+)?$/.test(text);
   if (isWhole && Math.abs(Number(text)) <= MAX_WEIGHT) return Number(text);
-  const fault = isWhole ? `more than ${MAX_WEIGHT.toLocaleString('en-US')} copies` : 'not a whole number in plain digits';
+  const fault = isWhole ? `more than ${grouped(MAX_WEIGHT)} copies` : 'not a whole number in plain digits';
   throw new BadRecord(`has the ${field} ${excerpt(u8, start, end)}, which is ${fault}`);
 }

@@ -4,7 +4,7 @@ import { isAvro, type Format } from '../format.js';
 import { rowFieldNames } from '../formats/paths.js';
 import { rowColumns, type Definition, type Limits, type Pipeline } from '../pipeline.js';
 import { NULL_CELL } from '../row.js';
-import { counted } from '../../runtime/words.js';
+import { counted, grouped } from '../../runtime/words.js';
 import { fieldsOf, imageFields, parseJson, rowsOf, unwrap, type JsonType } from './json.js';
 import { lostKey } from './lost-key.js';
 import { hasBinaryKeys, recognise, streamsOf, type Recognised, type Recognition } from './recognise.js';
@@ -68,7 +68,7 @@ function isMisread(found: Recognition, definition: Definition, isRejected: boole
 }
 
 function misreading({ format, records, telling }: Recognition, { from, definition, whereIs }: Judged): Fault {
-  const those = `${records.length.toLocaleString('en-US')} of the first ${counted(telling, 'record')}`;
+  const those = `${grouped(records.length)} of the first ${counted(telling, 'record')}`;
   if (format.type === 'document') return { problem: 'The input is a JSON document, not one message a line.', fix: DOCUMENT_FIX };
   if (format.type === 'kcat') {
     const fix =
@@ -146,7 +146,7 @@ export function formatFault(records: readonly Sampled[], trial: Trial, pipeline:
     (!isUnanimous || hasMarks(definition.format) || (from.kind === 'kcat' && unsplit[0].partition < 0))
   ) {
     return {
-      problem: `${unsplit.length.toLocaleString('en-US')} of the first ${counted(valued.length, 'record')} cannot be read as ${definition.format.type}. At ${placeOf(unsplit[0], from.kind)}: ${unsplit[0].reason}`,
+      problem: `${grouped(unsplit.length)} of the first ${counted(valued.length, 'record')} cannot be read as ${definition.format.type}. At ${placeOf(unsplit[0], from.kind)}: ${unsplit[0].reason}`,
       fix: `Correct format (${whereIs('format')}) or from (${whereIs('from')}). "trueup init" tells what an input is in`,
     };
   }

@@ -1,4 +1,5 @@
 /** What JSON messages say of their tables, columns and keys. */
+import { grouped } from '../../runtime/words.js';
 import type { Format } from '../format.js';
 import type { JsonTree } from '../json/tree.js';
 import { guessed, known, type DraftColumn, type Outline } from './draft.js';
@@ -117,10 +118,7 @@ function keyOf(
 function formatOf(type: JsonType, table: string | undefined, count: number): Outline['format'] {
   if (type === 'tuple-json') return guessed({ type, trueMeans: 'add' }, '');
   const format: Format = type === 'json' || table === undefined ? { type } : { type, table };
-  return known(
-    format,
-    `${count.toLocaleString('en-US')} of the records are ${type === 'json' ? 'flat JSON rows' : `in this envelope`}.`,
-  );
+  return known(format, `${grouped(count)} of the records are ${type === 'json' ? 'flat JSON rows' : `in this envelope`}.`);
 }
 
 export interface Circumstances {

@@ -1,5 +1,5 @@
 /** What change-csv's RETRACT does, as far as a sample shows. Either mistake leaves no dead letter. */
-import { counted } from '../../runtime/words.js';
+import { counted, grouped } from '../../runtime/words.js';
 import { unlessBad } from '../bad-record.js';
 import type { Definition } from '../pipeline.js';
 import { headedLayout, plainLayouts } from '../text/csv-layout.js';
@@ -62,7 +62,7 @@ export function judgeRetractMeans(
   const telling = steps.filter(({ isRetract, fresh }) => isRetract && fresh !== null);
   if (steps.length < EVIDENCE || telling.length < RETRACTIONS) return { isOpen: true };
   const adds = addsOf(steps);
-  const those = (count: number): string => `${count.toLocaleString('en-US')} of the first ${counted(records.length, 'record')}`;
+  const those = (count: number): string => `${grouped(count)} of the first ${counted(records.length, 'record')}`;
   const setting = (means: string): string => `set format.retract_means: ${means} (${whereIs('format', 'retract_means')})`;
 
   if (format.retractMeans === 'remove') {

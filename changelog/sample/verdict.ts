@@ -1,6 +1,6 @@
 /** What a sample says against a pipeline's settings. */
-import { counted } from '../../runtime/words.js';
-import type { Format } from '../format.js';
+import { counted, grouped } from '../../runtime/words.js';
+import { flagOf, type Format } from '../format.js';
 import type { Limits } from '../pipeline.js';
 import { formatFault, type Fault, type Judged } from './format-fault.js';
 import { fieldsOf, parseJson, textOf, unwrap } from './json.js';
@@ -26,11 +26,9 @@ const LAST_LOOK = 200_000;
 /** A warning takes less evidence than a halt. */
 const HINTS = 10;
 
-const grouped = (count: number): string => count.toLocaleString('en-US');
-
 /** What is flipped, and how to flip it, in a format whose polarity is a setting. */
 function flipOf(format: Format, whereIs: Judged['whereIs']): readonly [what: string, fix: string] | undefined {
-  const flag = format.type === 'tuple-json' ? format : 'flag' in format ? format.flag : undefined;
+  const flag = flagOf(format);
   if (flag) {
     const path = format.type === 'tuple-json' ? ['format', 'true_means'] : ['format', 'flag', 'true_means'];
     const other = flag.trueMeans === 'add' ? 'retract' : 'add';

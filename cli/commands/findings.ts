@@ -1,8 +1,9 @@
 import { Refusal } from '../../runtime/faults.js';
+import { grouped } from '../../runtime/words.js';
 import { CAUSES, readFindings, readRuns } from '../../store/ledger/audit-log.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
-import { grouped, print } from '../output.js';
+import { print } from '../output.js';
 import { describeFinding, describeRun, findingJson, isJudged } from '../reports.js';
 
 export function findings(context: Context, name: string, options: { json?: boolean; run?: number }): Promise<Exit> {

@@ -1,7 +1,8 @@
+import { grouped } from '../../runtime/words.js';
 import { CAUSES, readRuns, type AuditRun } from '../../store/ledger/audit-log.js';
 import { choose, type Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
-import { aligned, grouped, print } from '../output.js';
+import { aligned, print } from '../output.js';
 import { isJudged, runJson, verdictOf } from '../reports.js';
 
 const HEADINGS = ['run', 'started', 'pipeline', 'verdict', 'rows', ...CAUSES, 'reason'];

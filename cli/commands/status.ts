@@ -1,7 +1,7 @@
 import type { Positions } from '../../changelog/messages.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { explainInputFault } from '../../connector/partitions.js';
-import { counted } from '../../runtime/words.js';
+import { counted, grouped } from '../../runtime/words.js';
 import type { Survey } from '../../source/source.js';
 import { readRuns, type AuditRun } from '../../store/ledger/audit-log.js';
 import { countDeadLetters } from '../../store/ledger/dead-letters.js';
@@ -11,7 +11,7 @@ import { readPositions } from '../../store/ledger/positions.js';
 import { showAddress } from '../../store/table.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
-import { aligned, grouped, print } from '../output.js';
+import { aligned, print } from '../output.js';
 import { runJson, verdictOf } from '../reports.js';
 
 interface Status {

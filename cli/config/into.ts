@@ -2,7 +2,7 @@
 import { bareName, listItems, namesIn } from '../../changelog/expressions.js';
 import { columnsRead, INTERNAL_PREFIX, layoutOf, type Layout } from '../../changelog/layout.js';
 import { defaultMode, INTERNAL_COLUMNS, type Retention, type Target } from '../../changelog/pipeline.js';
-import { judgeColumnName, judgeFieldName, judgeTableName, RESERVED } from './names.js';
+import { judgeColumnName, judgeFieldName, judgeTableName, RESERVED, wholeOf } from './names.js';
 import { nearest, type Report } from './problems.js';
 import type { PipelineSettings } from './schema.js';
 
@@ -13,7 +13,7 @@ function checkNames({ columns, into }: PipelineSettings, layout: Layout, report:
   const internal = Object.values(layout.internal);
   const all = [...names, ...internal];
   const judge = (name: string): string | undefined => {
-    const whole = /^(.*)\.(null|size)$/s.exec(name)?.[1];
+    const whole = wholeOf(name);
     const isPart = into.engine === 'clickhouse' && whole !== undefined && all.includes(whole);
     return isPart ? `is ClickHouse's name for a part of the column ${whole}` : judgeColumnName(name, into.engine);
   };

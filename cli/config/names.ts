@@ -30,6 +30,11 @@ export function judgeFieldName(name: string): string | undefined {
   return UNSTORABLE.test(name) ? 'has a NUL or half a character in its name. Rename the field in the job' : undefined;
 }
 
+/** The column of which ClickHouse would take this name for a part. */
+export function wholeOf(name: string): string | undefined {
+  return /^(.*)\.(?:null|size)$/s.exec(name)?.[1];
+}
+
 export function judgeTableName(name: string): string | undefined {
   const parts = name.split('.');
   const { schema = '', table } = splitName(name);

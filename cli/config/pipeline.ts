@@ -1,6 +1,7 @@
 /** From a pipeline's settings to a Pipeline, with the checks that span several settings. */
 import { resolve } from 'node:path';
 import { typeObstacle } from '../../changelog/column-type.js';
+import { nameInTable } from '../../changelog/layout.js';
 import type { AuditSource, Input, Pipeline } from '../../changelog/pipeline.js';
 import { formatOf } from './format.js';
 import { retentionOf, targetOf } from './into.js';
@@ -50,12 +51,7 @@ export function pipelineOf(name: string, settings: Settings, folder: string, rep
   const retention = retentionOf(settings, report);
   const into = targetOf(settings, report);
   for (const [column, type] of settings.columns) {
-    const obstacle = typeObstacle(
-      type,
-      settings.key.includes(column),
-      into,
-      into.rename?.find(([from]) => from === column)?.[1] ?? column,
-    );
+    const obstacle = typeObstacle(type, settings.key.includes(column), into, nameInTable(into, column));
     if (obstacle) report(['columns', column], obstacle);
   }
   return {

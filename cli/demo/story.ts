@@ -1,13 +1,14 @@
 /** The demo's narration. Every step is one of the real commands, and what it says of the tables is read from them. */
 import type { Engine } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
+import { grouped } from '../../runtime/words.js';
 import { audit } from '../commands/audit.js';
 import { findings } from '../commands/findings.js';
 import { run } from '../commands/run.js';
 import { runSql } from '../commands/sql.js';
 import type { Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
-import { aligned, grouped, print } from '../output.js';
+import { aligned, print } from '../output.js';
 import { TABLE } from './configuration.js';
 import { lastWriteWins, type Change, type Orders, type Totals } from './orders.js';
 

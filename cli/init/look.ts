@@ -6,7 +6,7 @@ import { tryDecoding } from '../../changelog/sample/sample.js';
 import { judge } from '../../changelog/sample/verdict.js';
 import { Refusal } from '../../runtime/faults.js';
 import type { Log } from '../../runtime/log.js';
-import { counted } from '../../runtime/words.js';
+import { counted, grouped } from '../../runtime/words.js';
 import { takeSample } from '../../source/sample.js';
 import { limitsOf } from '../../store/tables.js';
 import type { Config } from '../config/load.js';
@@ -61,7 +61,7 @@ export function tryOut(config: Config, pipeline: Pipeline, size: number, log: Lo
       .slice(0, 1)
       .map(
         (first) =>
-          `Of ${counted(sample.records.length, 'record')} sampled, ${letters.length.toLocaleString('en-US')} would be rejected, the first at ${placeOf(first, pipeline.from.kind)}. ${first.reason}`,
+          `Of ${counted(sample.records.length, 'record')} sampled, ${grouped(letters.length)} would be rejected, the first at ${placeOf(first, pipeline.from.kind)}. ${first.reason}`,
       );
     return [...rejected, ...(warning ? [warning] : [])];
   });

@@ -2,7 +2,7 @@
 import { INTERNAL_COLUMNS, type Engine, type Input } from '../../changelog/pipeline.js';
 import type { Draft, Noted } from '../../changelog/sample/draft.js';
 import { spellFormat, yamlList, yamlName, yamlText } from '../../changelog/sample/settings.js';
-import { judgeColumnName } from '../config/names.js';
+import { judgeColumnName, wholeOf } from '../config/names.js';
 import { harmless } from '../output.js';
 
 export const GUESS = 'GUESS';
@@ -27,7 +27,7 @@ const spellType = (type: string): string => (/^[\w (),<>`]+$/.test(type) ? type 
 function renames({ columns }: Draft): string[] {
   const taken = new Set(columns.map(({ name }) => name));
   return columns.flatMap(({ name }) => {
-    const isPart = taken.has(/^(.*)\.(?:null|size)$/s.exec(name)?.[1] ?? '');
+    const isPart = taken.has(wholeOf(name) ?? '');
     if (!isPart && !INTERNAL_COLUMNS.includes(name) && !judgeColumnName(name, 'postgres')) return [];
     let other = `field_${name.replace(/\W/g, '_').replace(/^_+/, '').slice(0, 40)}`;
     while (taken.has(other)) other += '_';

@@ -1,6 +1,7 @@
 /** Whether a table's sorting key, partition key and TTL let rows meet the rows that cancel or replace them. */
 import { bareName, listItems, masked, namesIn } from '../../changelog/expressions.js';
 import type { Layout } from '../../changelog/layout.js';
+import { nameInTable } from '../../changelog/layout.js';
 import { note, unsafe, type Problem } from '../problems.js';
 import { Rejection } from '../rejection.js';
 import { columnsBehind, type Shape, type StoredColumn } from './catalog.js';
@@ -111,7 +112,7 @@ export function ttlProblems(shape: Shape, layout: Layout): Problem[] {
     );
   }
 
-  const aging = new Map(into.rename).get(into.agesBy ?? '') ?? into.agesBy;
+  const aging = into.agesBy && nameInTable(into, into.agesBy);
   if (rules.some((rule) => removes(rule) && !reads(rule).some((name) => name === aging))) {
     const fix = aging ? `It does not go by ${aging}, as into.retention does` : 'Set into.retention';
     problems.push(note(`its TTL removes rows, which an audit will report as drift. ${fix}`));
