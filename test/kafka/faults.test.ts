@@ -225,7 +225,10 @@ describe.skipIf(!(await available()).kafka.ok)('a broker', () => {
         expect(partitions[0].offset).toBe('20');
       });
       expect(revoked.aborted).toBe(false);
-      expect(kafka.logged).toEqual([expect.stringMatching(/^Waiting for Kafka/), expect.stringMatching(/is back after/)]);
+      // The broker is back once all who wait for it have got through, and the heartbeat may be the last.
+      await eventually(() =>
+        expect(kafka.logged).toEqual([expect.stringMatching(/^Waiting for Kafka/), expect.stringMatching(/is back after/)]),
+      );
 
       // The leader's epoch has changed, and then the last trace of the earlier one expires. Neither is a truncation.
       await kafka.topic(topic).survey(before);
