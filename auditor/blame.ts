@@ -4,21 +4,14 @@
  *     source ── job | rejected ── changelog ── sink ── table
  */
 import type { Definition } from '../changelog/pipeline.js';
-import type { Counts } from '../changelog/row.js';
+import { areEqual, liveRows, NOTHING, type Counts } from '../changelog/row.js';
 import { fillUnsent, hasUnsent } from '../changelog/unsent.js';
 import type { Finding } from '../store/ledger/audit-log.js';
-import { areEqual } from './diff.js';
 
 export interface Difference {
   readonly kind: Finding['kind'];
   readonly expected: Counts;
   readonly actual: Counts;
-}
-
-export const NOTHING: Counts = new Map();
-
-function liveRows(counts: Counts): Counts {
-  return new Map([...counts].filter(([, count]) => count > 0));
 }
 
 function total(counts: Counts): number {

@@ -1,7 +1,7 @@
 import type { KeyPattern } from '../changelog/formats/images.js';
 import { rowColumns, type Definition } from '../changelog/pipeline.js';
 import { jsonWriter, type Counts } from '../changelog/row.js';
-import { CAUSES, type Cause, type Finding } from '../store/ledger/audit-log.js';
+import { CAUSES, type Finding } from '../store/ledger/audit-log.js';
 import type { Difference } from './blame.js';
 
 /** The audit log keeps this many findings of each cause for one run. The counts are exact all the same. */
@@ -10,17 +10,17 @@ const MOST_ROWS_OF_A_KEY = 20;
 
 /** Counts wrong keys by cause, and describes the first of them. */
 export class Tally {
-  readonly counts: Record<Cause, number> = { sink: 0, rejected: 0, job: 0, late: 0 };
-  private readonly kept: Record<Cause, Finding[]> = { sink: [], rejected: [], job: [], late: [] };
+  readonly counts: Record<Finding['cause'], number> = { sink: 0, rejected: 0, job: 0, late: 0, unsettled: 0 };
+  private readonly kept: Record<Finding['cause'], Finding[]> = { sink: [], rejected: [], job: [], late: [], unsettled: [] };
 
   constructor(private readonly definition: Definition) {}
 
   get findings(): Finding[] {
-    return CAUSES.flatMap((cause) => this.kept[cause].toSorted((a, b) => a.key.localeCompare(b.key, 'en', { numeric: true })));
+    return [...CAUSES, 'unsettled' as const].flatMap((cause) => this.kept[cause].toSorted((a, b) => a.key.localeCompare(b.key, 'en', { numeric: true })));
   }
 
   /** A cell of `key` that is null could not be read, and is left out. */
-  add(cause: Cause, key: KeyPattern, { kind, expected, actual }: Difference): void {
+  add(cause: Finding['cause'], key: KeyPattern, { kind, expected, actual }: Difference): void {
     this.counts[cause]++;
     if (this.kept[cause].length >= MOST_FINDINGS) return;
     const columns = rowColumns(this.definition);
@@ -44,11 +44,7 @@ export class Tally {
     });
   }
 
-  /** Withdraws a cause's keys, which cannot be held against it, and says how many they were. */
-  withdraw(cause: Cause): number {
-    const count = this.counts[cause];
-    this.counts[cause] = 0;
-    this.kept[cause] = [];
-    return count;
+  get patterns(): string[] {
+    return [];
   }
 }

@@ -1,3 +1,4 @@
+import type { AuditPlan } from './audit-plan.js';
 import type { ColumnType } from './column-type.js';
 import type { Format } from './format.js';
 import type { Reading } from './reading/reading.js';
@@ -67,12 +68,6 @@ export interface Definition {
   readonly into: Target;
 }
 
-export interface AuditSource {
-  readonly engine: Engine;
-  readonly url: string;
-  readonly query: string;
-}
-
 /** A pipeline as the configuration describes it. */
 export interface Pipeline {
   readonly name: string;
@@ -85,7 +80,7 @@ export interface Pipeline {
   /** Where a setting is written, as "trueup.yaml:9". The path starts at the pipeline. */
   readonly whereIs: (...path: string[]) => string;
   readonly batch: { readonly records?: number; readonly intervalMs?: number };
-  readonly auditSource?: AuditSource;
+  readonly audit: AuditPlan;
 }
 
 export const INTERNAL_COLUMNS: readonly string[] = ['_sign', '_row_hash', '_version', '_deleted'];

@@ -33,12 +33,23 @@ export type Value = string | number | boolean | null;
 /** A key's distinct rows, each with its summed count. None has a count of zero. */
 export type Counts = Map<string, number>;
 
+/** Shared, so never added to. */
+export const NOTHING: Counts = new Map();
+
 const UNESCAPED: Record<string, string> = { t: '\t', n: '\n', r: '\r', 0: '\0', '\\': '\\', '"': '"' };
 
 export function addCount(counts: Counts, row: string, count: number): void {
   const sum = (counts.get(row) ?? 0) + count;
   if (sum === 0) counts.delete(row);
   else counts.set(row, sum);
+}
+
+export function areEqual(a: Counts, b: Counts): boolean {
+  return a.size === b.size && [...a].every(([row, count]) => b.get(row) === count);
+}
+
+export function liveRows(counts: Counts): Counts {
+  return new Map([...counts].filter(([, count]) => count > 0));
 }
 
 /** The key's cells. With no key columns, a row is its own key. */

@@ -21,7 +21,7 @@ export interface Context {
   readonly log: Log;
   readonly stores: Stores;
   readonly retry: Retry;
-  source(pipeline: Pipeline): Promise<Source>;
+  source(pipeline: Pick<Pipeline, 'name' | 'from' | 'definition'>): Promise<Source>;
   registry(): Promise<Registry>;
 }
 
@@ -44,14 +44,14 @@ export async function withContext<T>(
     return (await import('../source/registry/registry.js')).openRegistry(config.registry);
   });
 
-  async function source({ name, from, definition }: Pipeline): Promise<Source> {
+  const source: Context['source'] = async ({ name, from, definition }) => {
     const input =
       from.kind === 'topic'
         ? (await kafka()).topic(from.topic)
         : (await import('../source/file/file.js')).openFile(from, log.child({ pipeline: name }), definition);
     if (!isAvro(definition.format)) return input;
     return (await import('../source/registry/registry.js')).withSchemas(input, await registry(), retry);
-  }
+  };
 
   try {
     return await work({ config, log, stores, retry, source, registry });

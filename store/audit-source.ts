@@ -1,4 +1,5 @@
-import type { AuditSource, Definition } from '../changelog/pipeline.js';
+import type { AuditSource } from '../changelog/audit-plan.js';
+import type { Definition } from '../changelog/pipeline.js';
 import { messageOf, Outage, Refusal } from '../runtime/faults.js';
 import type { Timeouts } from '../runtime/timeouts.js';
 import { clickHouseSource } from './clickhouse/source-relation.js';
@@ -9,11 +10,13 @@ import { limitsOf } from './tables.js';
 type Work<T> = (relation: Relation) => Promise<T>;
 
 async function open<T>(
-  { engine, url, query }: AuditSource,
+  source: AuditSource,
   definition: Definition,
   timeouts: Timeouts,
   work: Work<T>,
 ): Promise<T> {
+  if ('events' in source) throw new Refusal('events are not built yet.');
+  const { engine, url, query } = source;
   if (engine === 'postgres') {
     const postgres = (await import('./postgres/server.js')).connectPostgres(url, timeouts);
     return withPostgresSource(postgres, query, definition, work).finally(() => postgres.close());
@@ -30,7 +33,7 @@ function labelled(error: unknown): unknown {
 
 function labelling(relation: Relation): Relation {
   return {
-    digests: (since) => relation.digests(since).catch((error: unknown) => Promise.reject(labelled(error) as Error)),
+    digests: (bounds) => relation.digests(bounds).catch((error: unknown) => Promise.reject(labelled(error) as Error)),
     async *rows(buckets) {
       try {
         yield* relation.rows(buckets);

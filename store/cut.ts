@@ -19,6 +19,8 @@ export interface Cut {
   readonly batch: number;
   readonly positions: Positions;
   readonly table: Relation;
+  /** The corrections in force, if there is any. A key that is corrected to no row has one with a count below zero. */
+  readonly corrections?: Relation;
 }
 
 /** The last batch, of a pipeline that must still be as the audit found it. */

@@ -31,7 +31,8 @@ async function checkSource(context: Context, pipeline: Pipeline, entry: Entry | 
 
 async function checkPipeline(context: Context, pipeline: Pipeline, reach: Reach): Promise<Section[]> {
   const { stores } = context;
-  const { name, definition, auditSource } = pipeline;
+  const { name, definition } = pipeline;
+  const auditSource = pipeline.audit.source;
   const { engine, isUsers } = definition.into;
   let entry: Entry | undefined;
   const table = await section(`${name}, the table ${definition.into.table} in ${engine}`, async (add) => {

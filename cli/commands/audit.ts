@@ -10,8 +10,8 @@ import { describeRun, isJudged, runJson } from '../reports.js';
 const STATUSES = { match: EXIT.done, drift: EXIT.drift, inconclusive: EXIT.inconclusive };
 
 async function auditOne(context: Context, pipeline: Pipeline, isJson: boolean): Promise<Exit> {
-  const { stores, log } = context;
-  const number = await auditPipeline(stores, pipeline, await context.source(pipeline), log);
+  const { stores } = context;
+  const number = await auditPipeline(context, pipeline);
   const [run] = await readRuns(await stores.ledger(), [pipeline.name], 1, number);
   if (!isJudged(run)) throw new Error(`Run ${number} of the audit log has no verdict.`);
   const next = run.verdict === 'drift' ? [`  See "trueup findings ${pipeline.name}".`] : [];

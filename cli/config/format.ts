@@ -71,9 +71,6 @@ export function formatOf(settings: Settings, report: Report): Format {
   const options = typeof settings.format === 'string' ? { type: settings.format } : settings.format;
   const { type, table, true_means: trueMeans } = options;
   checkOptions(options, report);
-  if (settings.window && !options.windowed) {
-    report(['window'], 'is not built yet for any format but kafka-streams with windowed. Remove it');
-  }
   switch (type) {
     case 'json':
     case 'avro':

@@ -21,6 +21,7 @@ export interface Config {
   stores: StoreSettings;
   kafka?: KafkaSettings;
   registry?: RegistrySettings;
+  redis?: string;
   pipelines: Pipeline[];
 }
 
@@ -85,6 +86,7 @@ export function loadConfig(file: string, env: NodeJS.ProcessEnv, text?: string):
       fetchBytes: fetchBytesFor(pipelines.filter(({ from }) => from.kind === 'topic').length),
     },
     registry,
+    redis: data.redis,
     pipelines,
   };
 }

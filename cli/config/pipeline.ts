@@ -1,24 +1,17 @@
 /** From a pipeline's settings to a Pipeline, with the checks that span several settings. */
-import { resolve } from 'node:path';
 import { typeObstacle } from '../../changelog/column-type.js';
 import { nameInTable } from '../../changelog/layout.js';
-import type { AuditSource, Input, Pipeline } from '../../changelog/pipeline.js';
+import type { Pipeline } from '../../changelog/pipeline.js';
+import { auditOf } from './audit.js';
 import { formatOf } from './format.js';
+import { inputOf } from './input.js';
 import { retentionOf, targetOf } from './into.js';
-import { nearest, type Report } from './problems.js';
+import { notAColumn, type Report } from './problems.js';
 import { columnsOf } from './read.js';
 import type { PipelineSettings as Settings } from './schema.js';
 
 // The most columns that a Postgres index may have.
 const MAX_KEY_COLUMNS = 32;
-
-function inputOf({ from: { topic, start, file, kcat } }: Settings, folder: string, report: Report): Input {
-  const given = [topic, file, kcat].filter((it) => it !== undefined);
-  if (given.length !== 1) report(['from'], 'needs exactly one of topic, file and kcat');
-  if (topic !== undefined) return { kind: 'topic', topic, ...(start !== undefined && { start }) };
-  if (start !== undefined) report(['from', 'start'], 'is only for a topic. Remove it: a file is read from its beginning');
-  return { kind: kcat === undefined ? 'file' : 'kcat', path: resolve(folder, file ?? kcat ?? '') };
-}
 
 function checkKey({ key, columns, changelog }: Settings, report: Report): void {
   if (changelog === 'upsert' && key.length === 0)
@@ -26,28 +19,15 @@ function checkKey({ key, columns, changelog }: Settings, report: Report): void {
   if (key.length > MAX_KEY_COLUMNS) report(['key'], `has ${key.length} columns. Use at most ${MAX_KEY_COLUMNS}`);
   key.forEach((name, i) => {
     if (key.indexOf(name) < i) report(['key', i], `repeats ${JSON.stringify(name)}. List each column once`);
-    if (columns.has(name)) return;
-    const meant = nearest(name, [...columns.keys()]);
-    const fix = meant === undefined ? 'Add it to columns' : `Did you mean ${JSON.stringify(meant)}?`;
-    report(['key', i], `is ${JSON.stringify(name)}, which is not a column. ${fix}`);
+    if (!columns.has(name)) report(['key', i], `is ${JSON.stringify(name)}, which ${notAColumn(name, columns)}`);
   });
-}
-
-function auditSourceOf({ audit }: Settings, report: Report): AuditSource | undefined {
-  if (!audit?.source) return undefined;
-  const { postgres, clickhouse, query } = audit.source;
-  if (postgres !== undefined && clickhouse === undefined) return { engine: 'postgres', url: postgres, query };
-  if (clickhouse !== undefined && postgres === undefined) return { engine: 'clickhouse', url: clickhouse, query };
-  report(['audit', 'source'], 'needs exactly one of postgres: URL and clickhouse: URL');
-  return undefined;
 }
 
 /** `report` takes paths from the pipeline down. Once it has been called, the result is not fit to run. */
 export function pipelineOf(name: string, settings: Settings, folder: string, report: Report): Omit<Pipeline, 'whereIs'> {
   checkKey(settings, report);
   const { records, interval } = settings.batch;
-  const from = inputOf(settings, folder, report);
-  const auditSource = auditSourceOf(settings, report);
+  const from = inputOf(settings.from, folder, report);
   const retention = retentionOf(settings, report);
   const into = targetOf(settings, report);
   for (const [column, type] of settings.columns) {
@@ -70,6 +50,6 @@ export function pipelineOf(name: string, settings: Settings, folder: string, rep
     onTruncate: settings.on_truncate,
     ...(retention && { retention }),
     batch: { ...(records !== undefined && { records }), ...(interval !== undefined && { intervalMs: interval }) },
-    ...(auditSource && { auditSource }),
+    audit: auditOf(settings, folder, report),
   };
 }

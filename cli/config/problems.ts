@@ -40,3 +40,9 @@ export function refusalOf(file: string, problems: readonly Problem[]): Refusal {
   ];
   return new Refusal(lines.length === 1 ? lines[0] : [`${file} has ${counted(lines.length, 'problem')}:`, ...lines].join('\n'));
 }
+
+/** The predicate for a name that is none of these columns. */
+export function notAColumn(name: string, columns: ReadonlyMap<string, unknown>): string {
+  const meant = nearest(name, [...columns.keys()]);
+  return `is not a column. ${meant === undefined ? 'Add it to columns' : `Did you mean ${JSON.stringify(meant)}?`}`;
+}

@@ -1,7 +1,9 @@
 /** Every setting's type, default and help. */
 import { z } from 'zod';
 import { CDC_TYPES, SERDES } from '../../changelog/format.js';
-import { ENCODINGS, FITS } from '../../changelog/reading/reading.js';
+import { AUDIT } from './audit.js';
+import { from, reading } from './input.js';
+import { named, section } from './sections.js';
 import {
   brokers,
   clickhouseUrl,
@@ -12,31 +14,15 @@ import {
   oneOf,
   span,
   postgresUrl,
-  start,
+  redisUrl,
   text,
-  topic,
   yesOrNo,
 } from './values.js';
 
-function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  return z.strictObject(shape, `must be a mapping with the settings ${Object.keys(shape).join(', ')}`);
-}
-
-/** Entries that the user names. An object would put number-like names first, and lose `__proto__`. */
-function named<Entry extends z.ZodType>(entry: Entry, what: string): z.ZodMap<z.ZodString, Entry> {
-  return z.map(z.string(), entry, `must be a mapping from names to ${what}`).min(1, 'is empty. Add at least one');
-}
-
 /** Settings of the design that are refused for now. `*` stands for a name. */
 export const NOT_BUILT: readonly string[] = [
-  'redis',
   'http',
-  ...[
-    ...['sum', 'window.lateness', 'window.merging'],
-    ...['every', 'cron', 'scope', 'tolerance', 'late', 'patience', 'max_unsettled', 'source.events'].map(
-      (name) => `audit.${name}`,
-    ),
-  ].map((name) => `pipelines.*.${name}`),
+  ...['sum', 'window.lateness', 'window.merging', 'audit.late'].map((name) => `pipelines.*.${name}`),
 ];
 
 const formatName = oneOf([
@@ -86,36 +72,6 @@ const window = section({
   size: span.optional().describe("The window's length, such as 5m"),
 });
 
-const fit = oneOf([...FITS]);
-
-const reading = section({
-  as: oneOf([...ENCODINGS])
-    .optional()
-    .describe('How the value is written, such as epoch-millis'),
-  scale: z
-    .int('must be a whole number')
-    .min(0)
-    .max(1000, 'must be at most 1000')
-    .optional()
-    .describe("The scale of a base64-decimal, if it is not the column's"),
-  path: z
-    .union([text, z.array(text).min(1)], 'must be fields with dots between them, such as address.city, or a list of fields')
-    .optional()
-    .describe('The fields that lead from the row to the value, such as address.city'),
-  zone: text.optional().describe('The zone of a TIMESTAMP_LTZ that is written with none, such as Europe/Berlin'),
-  fit: z
-    .union([fit, z.array(fit)], `must be ${FITS.join(', ')}, or a list of them`)
-    .optional()
-    .describe('Leave to alter a value that does not fit: round, clamp or strip-nul'),
-});
-
-const from = section({
-  topic: topic.optional().describe('A Kafka topic'),
-  start: start.optional().describe('Where a new pipeline begins in the topic: earliest, latest, or a time with its zone'),
-  file: text.optional().describe('A file with one message value a line'),
-  kcat: text.optional().describe('A dump made by kcat -J'),
-});
-
 const into = section({
   engine: oneOf(['postgres', 'clickhouse']).describe('The database that holds the table: postgres or clickhouse'),
   table: text.describe('The name of the table, as table or schema.table'),
@@ -142,12 +98,6 @@ const batch = section({
   interval: duration.optional().describe('The longest that a record waits for its batch to fill'),
 });
 
-const auditSource = section({
-  postgres: postgresUrl.optional().describe("The URL of the Postgres that the job's input came from"),
-  clickhouse: clickhouseUrl.optional().describe("The URL of the ClickHouse that the job's input came from"),
-  query: text.describe("The SQL that recomputes the result. Its columns are matched to the pipeline's by name"),
-});
-
 export const PIPELINE = section({
   from: from.describe('The input: one of { topic: NAME }, { file: PATH } and { kcat: PATH }'),
   format: z
@@ -167,9 +117,7 @@ export const PIPELINE = section({
   on_new_column: oneOf(['ignore', 'stop']).default('ignore').describe('What to do with a field that is not among the columns'),
   on_truncate: oneOf(['stop', 'apply']).default('stop').describe('What to do when the source table was truncated'),
   batch: batch.prefault({}).describe('When a batch is committed'),
-  audit: section({ source: auditSource.optional().describe('The database and query that recompute the result') })
-    .optional()
-    .describe('What an audit compares, besides the table and the changelog'),
+  audit: AUDIT.prefault({}).describe('When the pipeline is audited, against what, and what follows'),
 });
 
 export type PipelineSettings = z.output<typeof PIPELINE>;
@@ -225,6 +173,7 @@ export const CONFIGURATION = section({
   schema_registry: REGISTRY.optional().describe(
     'Where the Avro formats get their schemas, such as { url: http://localhost:8081 }',
   ),
+  redis: redisUrl.optional().describe('The URL of a Redis for the schedules of audits. Omit it to keep them in Postgres'),
   timeouts: timeouts.prefault({}).describe('How long to wait for servers and for other workers'),
   pipelines: named(PIPELINE, 'pipelines').describe('The pipelines by name, each with from, format, changelog, columns and into'),
 });

@@ -61,6 +61,14 @@ export const postgresUrl = z
   .trim()
   .regex(/^postgres(ql)?:\/\//, POSTGRES_URL);
 
+const REDIS_URL = 'must be a URL such as redis://user:password@host:6379/0, or rediss:// for TLS';
+
+export const redisUrl = z
+  .string(REDIS_URL)
+  .trim()
+  .regex(/^rediss?:\/\//, { error: REDIS_URL, abort: true })
+  .refine((url) => URL.canParse(url), REDIS_URL);
+
 function webUrl(problem: string): z.ZodString {
   return z
     .string(problem)

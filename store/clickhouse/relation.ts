@@ -23,9 +23,13 @@ export function clickHouseRelation(clickhouse: ClickHouse, { columns, keyWidth, 
   const counted = `(SELECT bitShiftRight(halfMD5(${key}), ${64 - BUCKET_BITS}) AS _trueup_bucket,
     ${renderRow(columns, keyWidth, valueOf)} AS _trueup_row, toInt64(${count}) AS _trueup_count FROM ${from})`;
   return {
-    async digests(since) {
+    async digests(bounds) {
       const digests = new Map<number, { count: number; sum: bigint }>();
-      const where = since ? `WHERE splitByChar('\\t', _trueup_row)[${since.place + 1}] >= ${literal(since.cell)}` : '';
+      const tests = bounds.map(({ place, from, before, keepsNull }) => {
+        const cell = `splitByChar('\\t', _trueup_row)[${place + 1}]`;
+        return `${cell} >= ${literal(from)}${keepsNull ? '' : ` AND ${cell} < ${literal(before ?? ':')}`}`;
+      });
+      const where = tests.length > 0 ? `WHERE ${tests.join(' AND ')}` : '';
       // UInt64 wraps around, which is the modulus.
       const query = `SELECT _trueup_bucket, sum(_trueup_count), sum(toUInt64(_trueup_count) * halfMD5(_trueup_row))
         FROM ${counted} ${where} GROUP BY _trueup_bucket`;

@@ -1,3 +1,4 @@
+import type { Period } from '../../changelog/bounds.js';
 import { valueArray } from '../postgres/arrays.js';
 import type { Postgres, Sql } from '../postgres/postgres.js';
 
@@ -8,7 +9,8 @@ export type Verdict = 'match' | 'drift' | 'inconclusive';
 
 /** One wrong key. */
 export interface Finding {
-  readonly cause: Cause;
+  /** An unsettled key is not known to be wrong: it was still changing when the audit's patience ran out. */
+  readonly cause: Cause | 'unsettled';
   readonly kind: 'missing' | 'extra' | 'different' | 'conflict' | 'unmatched_retraction' | 'dead_letter';
   /** These three are JSON, kept as text so that -0 stays -0: an object, and two arrays of `{"row": …, "count": …}`. */
   readonly key: string;
@@ -28,6 +30,13 @@ export interface AuditResult {
   readonly tableRows: number;
   readonly sourceRows: number | null;
   readonly deadLetters: number;
+  readonly unsettled: number;
+  /** The keys that have a correction in force. */
+  readonly corrections: number;
+  /** What `audit.scope` came to. */
+  readonly period: Period | null;
+  /** What the wrong keys have in common, in sentences. */
+  readonly patterns: readonly string[];
 }
 
 /** A run that failed has only a reason. One with no verdict is running, or has crashed. */

@@ -4,8 +4,9 @@
  */
 import { allRows, Changes } from '../../changelog/changes.js';
 import type { Position } from '../../changelog/messages.js';
+import type { Counts } from '../../changelog/row.js';
 import { Refusal } from '../../runtime/faults.js';
-import { bigintArray, intArray, rowArray } from '../postgres/arrays.js';
+import { bigintArray, intArray, rowArray, valueArray } from '../postgres/arrays.js';
 import type { Sql } from '../postgres/postgres.js';
 import { bucketOf, postgresRelation } from '../postgres/relation.js';
 import type { Relation } from '../relation.js';
@@ -193,4 +194,15 @@ export async function bucketsWithAnomalies(sql: Sql, entry: Entry): Promise<numb
      GROUP BY key_text HAVING min(count) < 0 ${key.length > 0 ? 'OR sum(count) > 1' : ''}`,
   );
   return rows.map(({ bucket }) => bucket);
+}
+
+/** The rows of those of these keys that have any, with a cell for every column. */
+export async function foldRowsOf(sql: Sql, entry: Entry, keys: readonly string[]): Promise<Map<string, Counts>> {
+  const rows = await sql.query<{ key: string; row: string; count: number }>(
+    `SELECT key_text AS key, row_text AS row, count FROM (${foldQuery(entry)}) fold WHERE key_text = ANY ($1::text[])`,
+    [valueArray('text', keys)],
+  );
+  const byKey = new Map<string, Counts>();
+  for (const { key, row, count } of rows) byKey.set(key, (byKey.get(key) ?? new Map<string, number>()).set(row, count));
+  return byKey;
 }

@@ -121,6 +121,8 @@ export async function forgetKeys(sql: Sql, { id }: Pick<Entry, 'id'>): Promise<v
 export async function deleteEntry(sql: Sql, { id }: Entry): Promise<void> {
   await sql.query('DELETE FROM trueup.pipelines WHERE id = $1', [id]);
   await forgetKeys(sql, { id });
+  for (const table of ['suspects', 'unsettled_keys', 'wrong_keys'])
+    await sql.query(`DELETE FROM trueup.${table} WHERE pipeline = $1`, [id]);
   await sql.query(`DROP TABLE IF EXISTS ${foldTable(id)}`);
 }
 

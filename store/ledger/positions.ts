@@ -32,6 +32,11 @@ export function readOrigins(sql: Sql, entry: Entry): Promise<Positions> {
   return select(sql, entry, 'first_offset AS offset, first_mark AS mark');
 }
 
+/** Whether the table was made from all that the job has written. */
+export async function hasWholeHistory(sql: Sql, entry: Entry): Promise<boolean> {
+  return [...(await readOrigins(sql, entry)).values()].every(({ offset }) => offset === 0);
+}
+
 function parameters(positions: Positions): Buffer[] {
   const all = [...positions.values()];
   const marks = all.map(({ mark }) => mark);

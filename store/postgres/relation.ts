@@ -22,8 +22,12 @@ export function bucketOf(key: string): string {
 export function postgresRelation(sql: Sql, query: string): Relation {
   const bucket = bucketOf('key_text');
   return {
-    async digests(since) {
-      const where = since ? `WHERE split_part(row_text, E'\\t', ${since.place + 1}) COLLATE "C" >= ${literal(since.cell)}` : '';
+    async digests(bounds) {
+      const tests = bounds.map(({ place, from, before, keepsNull }) => {
+        const cell = `split_part(row_text, E'\\t', ${place + 1}) COLLATE "C"`;
+        return `${cell} >= ${literal(from)}${keepsNull ? '' : ` AND ${cell} < ${literal(before ?? ':')}`}`;
+      });
+      const where = tests.length > 0 ? `WHERE ${tests.join(' AND ')}` : '';
       const rows = await sql.query<{ bucket: number; count: number; sum: string }>(
         `SELECT ${bucket} AS bucket, sum(count)::bigint AS count, sum(count::numeric * ${md5Bits('row_text', 64)}::bigint)::text AS sum
          FROM (${query}) counted ${where} GROUP BY 1`,

@@ -89,7 +89,7 @@ test('every setting reaches its place', () => {
     onBadRecord: 'stop',
     onNewColumn: 'stop',
     batch: { records: 200, intervalMs: 50 },
-    auditSource: { engine: 'clickhouse', url: 'https://shop:8443', query: 'SELECT 1' },
+    audit: { source: { engine: 'clickhouse', url: 'https://shop:8443', query: 'SELECT 1' } },
   });
 });
 

@@ -17,6 +17,9 @@ function commands(project: Project, context: Context) {
   const { stores, log, retry } = context;
   const current = (name: string) => choose(loadConfig(join(project.folder, 'trueup.yaml'), {}), [name])[0];
   return {
+    context,
+    /** As it is configured now. */
+    pipeline: current,
     /** Keeps nothing from an earlier run but the connections. */
     async run(name: string) {
       const [stopping, abandoned] = [new AbortController().signal, new AbortController().signal];
@@ -47,7 +50,7 @@ function commands(project: Project, context: Context) {
     },
     async audit(name: string) {
       const pipeline = current(name);
-      const run = await auditPipeline(stores, pipeline, await context.source(pipeline), log);
+      const run = await auditPipeline(context, pipeline);
       const [result] = await readRuns(await stores.ledger(), [name], 1, run);
       const findings = (await readFindings(await stores.ledger(), run)).map(({ key, expected, actual, ...rest }) => ({
         ...rest,

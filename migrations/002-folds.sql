@@ -1,0 +1,21 @@
+-- The auditor's folds.
+
+-- How far each pipeline's fold has read. The fold itself is a table of its own, trueup.fold_<pipeline>.
+CREATE TABLE trueup.fold_positions (
+  pipeline integer NOT NULL REFERENCES trueup.pipelines ON DELETE CASCADE,
+  partition integer NOT NULL,
+  next_offset bigint NOT NULL,
+  mark text NOT NULL,
+  -- When the fold began, or last had nothing left to read. Compaction keeps an unread tombstone for a known time from then.
+  caught_up_at timestamptz NOT NULL DEFAULT now(),
+  -- Records were removed before the fold read them, so it is in doubt until it gets to this offset.
+  doubtful_until bigint NOT NULL DEFAULT 0,
+  -- It has read every record from this offset on.
+  whole_from bigint NOT NULL DEFAULT 0,
+  PRIMARY KEY (pipeline, partition)
+);
+
+-- The dead letters whose records the fold has met, with nothing expired since. It knows whatever has come after them.
+CREATE TABLE trueup.fold_letters (
+  letter bigint PRIMARY KEY REFERENCES trueup.dead_letters ON DELETE CASCADE
+);
