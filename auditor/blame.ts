@@ -7,14 +7,19 @@ import type { Definition } from '../changelog/pipeline.js';
 import { areEqual, liveRows, NOTHING, type Counts } from '../changelog/row.js';
 import { fillUnsent, hasUnsent } from '../changelog/unsent.js';
 import type { Finding } from '../store/ledger/audit-log.js';
+import type { Gauge } from './tolerance.js';
 
 export interface Difference {
   readonly kind: Finding['kind'];
   readonly expected: Counts;
   readonly actual: Counts;
+  /** Set where some of the columns that differ may be within their tolerance: the others. */
+  readonly columns?: readonly string[];
+  /** The actual rows are a correction's, not the changelog's. */
+  readonly isCorrected?: boolean;
 }
 
-function total(counts: Counts): number {
+export function total(counts: Counts): number {
   return [...counts.values()].reduce((sum, count) => sum + count, 0);
 }
 
@@ -39,16 +44,25 @@ export function sinkDifference({ into }: Definition, changelog: Counts, table: C
   return isRight ? undefined : difference(live, table);
 }
 
-/** With part of the history missing, a retraction of nothing is what one would expect. */
-export function jobDifference(
-  { key }: Definition,
-  changelog: Counts,
-  source: Counts | undefined,
-  isHistoryWhole: boolean,
-): Difference | undefined {
+/** What the job's result is held to. */
+export interface Standard {
+  readonly isKeyed: boolean;
+  /** With part of the history missing, a retraction of nothing is what one would expect. */
+  readonly isHistoryWhole: boolean;
+  readonly gauge?: Gauge;
+}
+
+export function sourceDifference({ gauge }: Standard, rows: Counts, source: Counts): Difference | undefined {
+  if (areEqual(source, rows)) return undefined;
+  if (!gauge || total(source) !== 1 || total(rows) !== 1) return difference(source, rows);
+  const columns = gauge([...source.keys()][0], [...rows.keys()][0]);
+  return columns.length > 0 ? { ...difference(source, rows), columns } : undefined;
+}
+
+export function jobDifference(standard: Standard, changelog: Counts, source: Counts | undefined): Difference | undefined {
   const live = liveRows(changelog);
   const expected = source ?? NOTHING;
-  if (key.length > 0 && total(live) > 1) return { kind: 'conflict', expected, actual: changelog };
-  if (isHistoryWhole && live.size < changelog.size) return { kind: 'unmatched_retraction', expected, actual: changelog };
-  return source && !areEqual(source, live) ? difference(source, live) : undefined;
+  if (standard.isKeyed && total(live) > 1) return { kind: 'conflict', expected, actual: changelog };
+  if (standard.isHistoryWhole && live.size < changelog.size) return { kind: 'unmatched_retraction', expected, actual: changelog };
+  return source && sourceDifference(standard, live, source);
 }

@@ -1,6 +1,11 @@
-import { counted } from '../runtime/words.js';
+import type { AuditPlan } from '../changelog/audit-plan.js';
+import { counted, grouped } from '../runtime/words.js';
 import { CAUSES, type Verdict } from '../store/ledger/audit-log.js';
 import type { Comparison } from './compare.js';
+import type { Docket } from './docket.js';
+
+/** A key that is unsettled in so many audits running may be one on which the job is always a little off. */
+export const MOST_UNSETTLED_AUDITS = 3;
 
 /** Why a difference may be nobody's fault. Each is a clause that ends in what to do. */
 export interface Doubts {
@@ -10,29 +15,48 @@ export interface Doubts {
   readonly job?: string;
 }
 
-/** Takes out of the tally whatever the doubts cover. A table that equals its source is right, whatever the fold says. */
-export function judge(comparison: Comparison, doubts: Doubts): { verdict: Verdict; reason: string | null } {
-  const { tally, tableEqualsSource, deadLetters, unnamedKeys, unsureKeys } = comparison;
-  const doubt = doubts.fold ?? doubts.job;
-  const withdrawn = Math.max(doubts.fold ? tally.withdraw('sink') : 0, doubt ? tally.withdraw('job') : 0);
-  // A table may lack the very rows that the fold lacks, so their agreeing proves nothing.
-  const isUnsure = (withdrawn > 0 || doubts.fold !== undefined) && !tableEqualsSource;
+export interface Evidence extends Comparison, Pick<Docket, 'tally' | 'doubted'> {
+  readonly doubts: Doubts;
+  /** The keys that have been unsettled in MOST_UNSETTLED_AUDITS running. */
+  readonly restless: number;
+}
 
-  const hasUnsureKeys = unsureKeys > 0 && !isUnsure && !tableEqualsSource;
+function doubtsIn({ doubted: { unsure, other }, doubts, sourceRows }: Evidence): string[] {
+  const mayBeWrong = (keys: number, doubt: string): string =>
+    `${keys > 0 ? `${counted(keys, 'key')} may be wrong` : 'No key was seen to be wrong'}, but ${doubt}.`;
+  // A table may lack the very rows that the fold lacks, so their agreeing proves nothing. Only a source can vouch for it.
+  if (doubts.fold) return unsure + other > 0 || sourceRows === null ? [mayBeWrong(unsure + other, doubts.fold)] : [];
+  const advice = sourceRows === null ? 'Set audit.source, which can still show a match, or have' : 'Have';
+  return [
+    unsure > 0 &&
+      `${counted(unsure, 'key')} could not be checked in full: the records with their values were compacted away before an audit read them. ` +
+        `${advice} the producer write those rows again.`,
+    other > 0 && mayBeWrong(other, doubts.job ?? ''),
+  ].filter((it) => it !== false);
+}
 
+function unrestIn({ tally, restless, tableRows, sourceRows }: Evidence, { maxUnsettled }: AuditPlan): string[] {
+  const { unsettled } = tally.counts;
+  const most = 'keys' in maxUnsettled ? maxUnsettled.keys : Math.floor(maxUnsettled.share * Math.max(tableRows, sourceRows ?? 0));
+  const advice = 'Either the job lags by more than audit.patience, or it is wrong about keys that never rest.';
+  if (unsettled > most)
+    return [
+      `${counted(unsettled, 'key')} kept changing and never agreed, and audit.max_unsettled allows ${grouped(most)}. ${advice}`,
+    ];
+  if (restless === 0) return [];
+  return [`${counted(restless, 'key')} kept changing and never agreed in ${MOST_UNSETTLED_AUDITS} audits running. ${advice}`];
+}
+
+export function judge(evidence: Evidence, plan: AuditPlan): { verdict: Verdict; reason: string | null } {
+  const { tally, deadLetters, unnamedKeys } = evidence;
+  const open = [...doubtsIn(evidence), ...unrestIn(evidence, plan)];
   const reasons = [
-    hasUnsureKeys &&
-      `${counted(unsureKeys, 'key')} could not be checked in full: the records with their values were compacted away before an audit read them. ` +
-        'Set audit.source, which can still show a match, or have the producer write those rows again.',
-    isUnsure && `${withdrawn > 0 ? `${counted(withdrawn, 'key')} may be wrong` : 'No key was seen to be wrong'}, but ${doubt}.`,
+    ...open,
     deadLetters > 0 && `The pipeline has ${counted(deadLetters, 'dead letter')}.`,
     unnamedKeys > 0 &&
       tally.counts.job > 0 &&
       'Not all of their keys are known, so they may explain what is put down to the job.',
   ].filter(Boolean);
   const hasDrift = deadLetters > 0 || CAUSES.some((cause) => tally.counts[cause] > 0);
-  return {
-    verdict: hasDrift ? 'drift' : isUnsure || hasUnsureKeys ? 'inconclusive' : 'match',
-    reason: reasons.join(' ') || null,
-  };
+  return { verdict: hasDrift ? 'drift' : open.length > 0 ? 'inconclusive' : 'match', reason: reasons.join(' ') || null };
 }

@@ -8,8 +8,7 @@ export interface Events {
 }
 
 export type AuditSource = { readonly query: string; readonly timeoutMs: number } & (
-  | { readonly engine: Engine; readonly url: string }
-  | { readonly events: Events }
+  { readonly engine: Engine; readonly url: string } | { readonly events: Events }
 );
 
 /** An audit covers the `lastMs` that ended `settleMs` ago, by the time in `column`. */

@@ -69,6 +69,11 @@ export function dropTrailingNulls(row: string, keyWidth: number): string {
   return cells.join('\t');
 }
 
+/** The reverse. */
+export function withAllCells(row: string, width: number): string {
+  return row + `\t${NULL_CELL}`.repeat(width - row.split('\t').length);
+}
+
 export function unescapeText(cell: string): string {
   return cell.replace(/\\(.)/g, (_, letter: string) => UNESCAPED[letter]);
 }

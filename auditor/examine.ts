@@ -1,0 +1,121 @@
+/** The steps of an audit: fold, cut, compare, wait on the suspects, and judge. */
+import { periodOf, retentionBounds, scopeBound, type Period } from '../changelog/bounds.js';
+import type { Pipeline } from '../changelog/pipeline.js';
+import { Refusal } from '../runtime/faults.js';
+import { once } from '../runtime/once.js';
+import { counted } from '../runtime/words.js';
+import { withCut } from '../store/cut.js';
+import type { AuditResult, Finding } from '../store/ledger/audit-log.js';
+import type { Entry } from '../store/ledger/pipelines.js';
+import { hasWholeHistory, readPositions } from '../store/ledger/positions.js';
+import { allSuspects, endUnsettled, forgetSuspects, putSuspects, type Suspect } from '../store/ledger/suspects.js';
+import type { Postgres } from '../store/postgres/postgres.js';
+import type { Relation } from '../store/relation.js';
+import type { Auditor } from './auditor.js';
+import { compare } from './compare.js';
+import { openDocket, type Docket } from './docket.js';
+import { createFolder, foldDoubt } from './fold.js';
+import { connectorDoubt, waitOut, type Wait, type Waited } from './patience.js';
+import { withRecomputation } from './recomputation.js';
+import { indexRejections } from './rejections.js';
+import type { Terms } from './suspect.js';
+import { gaugeOf } from './tolerance.js';
+import { judge, MOST_UNSETTLED_AUDITS } from './verdict.js';
+
+export interface Audit extends AuditResult {
+  readonly findings: readonly Finding[];
+}
+
+async function termsOf(postgres: Postgres, { audit, retention }: Pipeline, entry: Entry, period?: Period): Promise<Terms> {
+  const { definition } = entry;
+  const scoped = audit.scope && period ? [scopeBound(definition, audit.scope, period)] : [];
+  return {
+    kind: definition.changelog,
+    isKeyed: definition.key.length > 0,
+    isHistoryWhole: await hasWholeHistory(postgres, entry),
+    gauge: gaugeOf(definition, audit.tolerance),
+    bounds: () => [...scoped, ...retentionBounds(definition, retention, Date.now())],
+  };
+}
+
+/** Rules on the suspects that are left, and counts the keys that have been unsettled for too long. */
+function closeSuspects({ postgres, entry }: Wait, docket: Docket, run: number, waited: Waited): Promise<number> {
+  const { doubt, rejected } = waited;
+  return postgres.transaction({ isPatient: true }, async (sql) => {
+    const rejections = indexRejections(rejected);
+    let { left } = waited;
+    for await (const suspects of allSuspects(sql, entry)) {
+      await docket.close(sql, suspects, doubt !== undefined, rejections);
+      left -= suspects.length;
+    }
+    // Their table is unlogged, and a restart of Postgres ends this audit's turn too. Keys that are gone must not pass for cleared.
+    if (left !== 0)
+      throw new Refusal('The keys that were being watched are gone: Postgres was restarted meanwhile. Audit again.');
+    await docket.flush(sql, true);
+    await forgetSuspects(sql, entry);
+    // An audit that could not watch its suspects says nothing of whether they have settled.
+    return doubt === undefined ? endUnsettled(sql, entry, run, MOST_UNSETTLED_AUDITS) : 0;
+  });
+}
+
+export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry, run: number): Promise<Audit> {
+  const { stores, log, signal = new AbortController().signal } = auditor;
+  const { scope, patienceMs } = pipeline.audit;
+  const [postgres, input] = [await stores.ledger(), await auditor.source(pipeline)];
+  const period = scope && periodOf(entry.definition, scope, Date.now());
+  const terms = await termsOf(postgres, pipeline, entry, period);
+  const docket = openDocket(pipeline, entry, run, terms);
+  // A file is taken as complete, so its suspects are not waited for.
+  const isLive = pipeline.from.kind === 'topic';
+  if (isLive) await forgetSuspects(postgres, entry);
+
+  // Most of the reading is done before the cut, in steps that are kept even if the audit is cut off.
+  const folder = createFolder(entry, input, log, signal);
+  await folder.advance((work) => postgres.transaction({ isPatient: true }, work), await readPositions(postgres, entry));
+
+  return withRecomputation(auditor, pipeline, { entry, period }, async (recomputation) => {
+    const wait = { postgres, entry, input, recomputation, terms, signal };
+    const doubts: { fold?: string; job?: string } = {};
+    let waiting = 0;
+
+    await recomputation?.refresh();
+    const { batch, positions, comparison } = await withCut(stores, entry, log, async (cut, sql) => {
+      await folder.advance((work) => work(sql), cut.positions);
+      doubts.fold = await foldDoubt(sql, entry);
+      const lookForLag = once(async () => (doubts.job = await connectorDoubt(wait, () => Promise.resolve(cut.positions), 0)));
+      async function onSuspects(suspects: readonly Suspect[]): Promise<void> {
+        if (!isLive) return docket.close(sql, suspects, (await lookForLag()) !== undefined);
+        waiting += suspects.length;
+        await putSuspects(sql, entry, suspects);
+      }
+      const sides = { table: cut.table, corrections: cut.corrections, isFoldInDoubt: doubts.fold !== undefined };
+      const against = (source?: Relation): ReturnType<typeof compare> =>
+        compare(sql, { entry, terms, docket, signal, onSuspects }, { ...sides, source });
+      return { ...cut, comparison: await (recomputation ? recomputation.look(sql, against) : against()) };
+    });
+
+    if (waiting > 0) log.info(`${counted(waiting, 'key')} may only be late. Watching them for up to ${patienceMs / 1000} s.`);
+    const waited = waiting > 0 ? await waitOut(wait, positions, waiting, patienceMs) : { left: 0, rejected: [] };
+    const restless = isLive ? await closeSuspects(wait, docket, run, waited) : 0;
+    doubts.job ??= waited.doubt;
+    if (!terms.isHistoryWhole) {
+      doubts.job =
+        `the pipeline did not begin at the first record of ${input.name}, and only one that has the whole history can show a fault of the job. ` +
+        `If the job's result does begin there, say so with "trueup rebuild ${entry.name} --from"`;
+    }
+
+    const { tally, doubted } = docket;
+    const { unsettled, ...causes } = tally.counts;
+    return {
+      ...judge({ ...comparison, tally, doubted, doubts, restless }, pipeline.audit),
+      ...comparison,
+      causes,
+      unsettled,
+      period: period ?? null,
+      patterns: tally.patterns,
+      findings: tally.findings,
+      batch,
+      positions: Object.fromEntries([...positions].map(([partition, { offset }]) => [partition, offset])),
+    };
+  });
+}

@@ -1,0 +1,111 @@
+/** Waits to see which suspects were only late. */
+import type { KeyPattern } from '../changelog/formats/images.js';
+import type { Positions } from '../changelog/messages.js';
+import { NOTHING } from '../changelog/row.js';
+import { pause } from '../runtime/retry.js';
+import type { Source } from '../source/source.js';
+import type { Entry } from '../store/ledger/pipelines.js';
+import { readPositions } from '../store/ledger/positions.js';
+import { allSuspects, clearSuspects, putSuspects, suspectBuckets, type Suspect } from '../store/ledger/suspects.js';
+import type { Postgres, Sql } from '../store/postgres/postgres.js';
+import type { Relation } from '../store/relation.js';
+import { sideBySide, type Keys } from './diff.js';
+import { follow } from './follow.js';
+import type { Recomputation } from './recomputation.js';
+import { agrees, show, type Terms } from './suspect.js';
+
+/** When the source is asked again, as shares of the patience. Its query may be costly, and the changelog is cheap to follow. */
+const LOOKS = [1 / 16, 1 / 4, 1 / 2, 1];
+const LONGEST_PAUSE_MS = 500;
+
+export interface Wait {
+  readonly postgres: Postgres;
+  readonly entry: Entry;
+  readonly input: Source;
+  readonly recomputation?: Recomputation;
+  readonly terms: Terms;
+  readonly signal: AbortSignal;
+}
+
+export interface Waited {
+  /** How many have not cleared. */
+  readonly left: number;
+  /** Why those that are left cannot be judged, if so. A clause that ends in what to do. */
+  readonly doubt?: string;
+  /** The keys of the records that could not be read meanwhile. */
+  readonly rejected: readonly KeyPattern[];
+}
+
+const pauseFor = (patienceMs: number): number => Math.min(LONGEST_PAUSE_MS, patienceMs / 32);
+
+/** Gives the connector so long to reach what is now the input's end. A job's result that is not in the table clears nobody. */
+export async function connectorDoubt(
+  { input, signal }: Pick<Wait, 'input' | 'signal'>,
+  positions: () => Promise<Positions>,
+  patienceMs: number,
+): Promise<string | undefined> {
+  const deadline = performance.now() + patienceMs;
+  const { partitions } = await input.survey(await positions());
+  for (;;) {
+    const now = await positions();
+    if ([...partitions].every(([p, { start, end }]) => end <= (now.get(p) ?? start).offset)) return undefined;
+    if (performance.now() >= deadline)
+      return `${input.name} has records that were not in the table yet. Audit again once the pipeline has caught up`;
+    await pause(pauseFor(patienceMs), signal);
+    signal.throwIfAborted();
+  }
+}
+
+/** Says how many it cleared. */
+async function lookAgain(sql: Sql, { entry, terms, signal }: Wait, source: Relation): Promise<number> {
+  const buckets = sideBySide([source], await suspectBuckets(sql, entry), entry.definition.key.length);
+  let current: { bucket: number; sides: Keys[] } | undefined;
+  let count = 0;
+  try {
+    for await (const suspects of allSuspects(sql, entry)) {
+      signal.throwIfAborted();
+      const bounds = terms.bounds();
+      const [moved, cleared]: [Suspect[], string[]] = [[], []];
+      for (const suspect of suspects) {
+        if (current?.bucket !== suspect.bucket) current = (await buckets.next()).value as typeof current;
+        const isNews = show(terms, bounds, suspect, current?.sides[0].get(suspect.key) ?? NOTHING);
+        if (agrees(terms, bounds, suspect)) cleared.push(suspect.key);
+        else if (isNews) moved.push(suspect);
+      }
+      await putSuspects(sql, entry, moved);
+      await clearSuspects(sql, entry, cleared);
+      count += cleared.length;
+    }
+    // A source that fails at the very end of its result must still fail.
+    await buckets.next();
+  } finally {
+    await buckets.return(undefined);
+  }
+  return count;
+}
+
+/** Returns once all `count` have cleared, or both sides have been read again after the whole patience. */
+export async function waitOut(wait: Wait, cut: Positions, count: number, patienceMs: number): Promise<Waited> {
+  const { postgres, entry, input, recomputation, terms, signal } = wait;
+  const began = performance.now();
+  const doubt = await connectorDoubt(wait, () => readPositions(postgres, entry), patienceMs);
+  if (doubt) return { left: count, doubt, rejected: [] };
+
+  const follower = follow(postgres, entry, input, cut, terms, signal);
+  const { rejected } = follower;
+  let [left, looks] = [count, LOOKS];
+  for (;;) {
+    const share = (performance.now() - began) / patienceMs;
+    left -= await follower.catchUp();
+    if (follower.hasMetTruncate())
+      return { left, doubt: 'the source table was truncated during the audit. Audit again', rejected };
+    if (recomputation && left > 0 && share >= looks[0]) {
+      await recomputation.refresh();
+      left -= await postgres.transaction({ isPatient: true }, (sql) => recomputation.look(sql, (it) => lookAgain(sql, wait, it)));
+      looks = looks.filter((it) => it > share);
+    }
+    if (left <= 0 || share >= 1) return { left, rejected };
+    await pause(pauseFor(patienceMs), signal);
+    signal.throwIfAborted();
+  }
+}
