@@ -20,6 +20,8 @@ interface Entry {
   readonly node: unknown;
 }
 
+const NUMBER = /^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+
 const isPlain = (node: Scalar, pattern: RegExp): boolean => node.type === 'PLAIN' && pattern.test(String(node.value));
 
 /** The schema leads the walk: it says which text is a number, and aliases cannot take the walk deeper than the settings go. */
@@ -82,7 +84,7 @@ export function readTree(syntax: Syntax, root: Schema, env: NodeJS.ProcessEnv): 
     if (isPlain(node, /^(|~|null|Null|NULL)$/)) return null;
     const text = substitute(String(node.value), env, (predicate) => giveUp(path, predicate));
     if (forms.some((form) => form instanceof z.ZodBoolean) && /^(true|false)$/i.test(text)) return /^t/i.test(text);
-    return forms.some((form) => form instanceof z.ZodNumber) && /^\d+$/.test(text) ? Number(text) : text;
+    return forms.some((form) => form instanceof z.ZodNumber) && NUMBER.test(text) ? Number(text) : text;
   }
 
   function read({ line, node: written }: Entry, schema: Schema, path: Path): unknown {
