@@ -79,6 +79,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
     let waiting = 0;
 
     await recomputation?.refresh();
+    const began = performance.now();
     const { batch, positions, comparison } = await withCut(stores, entry, log, async (cut, sql) => {
       await folder.advance((work) => work(sql), cut.positions);
       doubts.fold = await foldDoubt(sql, entry);
@@ -95,7 +96,8 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
     });
 
     if (waiting > 0) log.info(`${counted(waiting, 'key')} may only be late. Watching them for up to ${patienceMs / 1000} s.`);
-    const waited = waiting > 0 ? await waitOut(wait, positions, waiting, patienceMs) : { left: 0, rejected: [] };
+    const first = { positions, count: waiting, tookMs: performance.now() - began };
+    const waited = waiting > 0 ? await waitOut(wait, first, patienceMs) : { left: 0, rejected: [] };
     const restless = isLive ? await closeSuspects(wait, docket, run, waited) : 0;
     doubts.job ??= waited.doubt;
     if (!terms.isHistoryWhole) {

@@ -14,9 +14,10 @@ import { follow } from './follow.js';
 import type { Recomputation } from './recomputation.js';
 import { agrees, show, type Terms } from './suspect.js';
 
-/** When the source is asked again, as shares of the patience. Its query may be costly, and the changelog is cheap to follow. */
-const LOOKS = [1 / 16, 1 / 4, 1 / 2, 1];
-const LONGEST_PAUSE_MS = 500;
+/** The source's query may be costly, so it rests for so many times as long as it ran, and is asked only so often. */
+const REST_FACTOR = 9;
+const MOST_LOOKS = 64;
+const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS] = [20, 500];
 
 export interface Wait {
   readonly postgres: Postgres;
@@ -25,6 +26,13 @@ export interface Wait {
   readonly recomputation?: Recomputation;
   readonly terms: Terms;
   readonly signal: AbortSignal;
+}
+
+/** The look at the cut, and how many suspects it left. */
+export interface FirstLook {
+  readonly positions: Positions;
+  readonly count: number;
+  readonly tookMs: number;
 }
 
 export interface Waited {
@@ -36,7 +44,11 @@ export interface Waited {
   readonly rejected: readonly KeyPattern[];
 }
 
-const pauseFor = (patienceMs: number): number => Math.min(LONGEST_PAUSE_MS, patienceMs / 32);
+/** The longer that it has lasted, the less often it looks. */
+async function linger(began: number, signal: AbortSignal): Promise<void> {
+  await pause(Math.min(SHORTEST_PAUSE_MS + (performance.now() - began) / 4, LONGEST_PAUSE_MS), signal);
+  signal.throwIfAborted();
+}
 
 /** Gives the connector so long to reach what is now the input's end. A job's result that is not in the table clears nobody. */
 export async function connectorDoubt(
@@ -44,15 +56,14 @@ export async function connectorDoubt(
   positions: () => Promise<Positions>,
   patienceMs: number,
 ): Promise<string | undefined> {
-  const deadline = performance.now() + patienceMs;
+  const began = performance.now();
   const { partitions } = await input.survey(await positions());
   for (;;) {
     const now = await positions();
     if ([...partitions].every(([p, { start, end }]) => end <= (now.get(p) ?? start).offset)) return undefined;
-    if (performance.now() >= deadline)
+    if (performance.now() - began >= patienceMs)
       return `${input.name} has records that were not in the table yet. Audit again once the pipeline has caught up`;
-    await pause(pauseFor(patienceMs), signal);
-    signal.throwIfAborted();
+    await linger(began, signal);
   }
 }
 
@@ -84,28 +95,29 @@ async function lookAgain(sql: Sql, { entry, terms, signal }: Wait, source: Relat
   return count;
 }
 
-/** Returns once all `count` have cleared, or both sides have been read again after the whole patience. */
-export async function waitOut(wait: Wait, cut: Positions, count: number, patienceMs: number): Promise<Waited> {
+/** Returns once all have cleared, or both sides have been read again after the whole patience. */
+export async function waitOut(wait: Wait, first: FirstLook, patienceMs: number): Promise<Waited> {
   const { postgres, entry, input, recomputation, terms, signal } = wait;
+  const { positions, count } = first;
   const began = performance.now();
   const doubt = await connectorDoubt(wait, () => readPositions(postgres, entry), patienceMs);
   if (doubt) return { left: count, doubt, rejected: [] };
 
-  const follower = follow(postgres, entry, input, cut, terms, signal);
+  const follower = follow(postgres, entry, input, positions, terms, signal);
   const { rejected } = follower;
-  let [left, looks] = [count, LOOKS];
+  const restAfter = (tookMs: number): number => performance.now() + Math.max(patienceMs / MOST_LOOKS, REST_FACTOR * tookMs);
+  let [left, nextLook] = [count, restAfter(first.tookMs)];
   for (;;) {
-    const share = (performance.now() - began) / patienceMs;
+    const isLast = performance.now() - began >= patienceMs;
     left -= await follower.catchUp();
-    if (follower.hasMetTruncate())
-      return { left, doubt: 'the source table was truncated during the audit. Audit again', rejected };
-    if (recomputation && left > 0 && share >= looks[0]) {
+    if (follower.hasMetTruncate()) return { left, doubt: 'the source table was truncated during the audit. Audit again', rejected };
+    const asked = performance.now();
+    if (recomputation && left > 0 && (isLast || asked >= nextLook)) {
       await recomputation.refresh();
       left -= await postgres.transaction({ isPatient: true }, (sql) => recomputation.look(sql, (it) => lookAgain(sql, wait, it)));
-      looks = looks.filter((it) => it > share);
+      nextLook = restAfter(performance.now() - asked);
     }
-    if (left <= 0 || share >= 1) return { left, rejected };
-    await pause(pauseFor(patienceMs), signal);
-    signal.throwIfAborted();
+    if (left <= 0 || isLast) return { left, rejected };
+    await linger(began, signal);
   }
 }

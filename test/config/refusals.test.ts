@@ -13,6 +13,12 @@ const column = (name: string) => ({ columns: { id: 'INT', [name]: 'INT' } });
 const OP = { field: 'kind', add: ['I', 1], retract: ['D'] };
 const many = Array.from({ length: 33 }, (_, i) => `c${i}`);
 
+const TIMED = { columns: { id: 'INT', at: 'TIMESTAMP(3)' }, audit: { scope: { column: 'at', last: '1h' } } };
+const tolerating = (tolerance: object) => ({
+  columns: { id: 'INT', note: 'STRING', n: 'DOUBLE' },
+  audit: { tolerance, source: { postgres: 'postgres://db', query: 'SELECT 1' } },
+});
+
 test('all problems come at once, each with its line and its path', () => {
   const text = `postgres: \${DB}
 pipelines:
@@ -55,7 +61,7 @@ test.each<[object, string]>([
   [{ format: ['json'] }, 'format must be a name such as debezium-json, or a mapping'],
   [{ format: { type: 'json', table: 'orders' } }, 'format.table is only for debezium-json, canal-json'],
   [{ format: { type: 'json', weight: { field: 'diff' } }, changelog: 'upsert' }, 'format.weight counts copies of whole rows'],
-  [{ window: { start: 'id' } }, 'window is not built yet for any format but kafka-streams'],
+  [{ window: { start: 'id' } }, 'window is so far only for audit.scope'],
   [{ format: 'change-csv', columns: { id: 'INT', n: 'INT' } }, 'format must say what RETRACT,key,old,new does'],
   [{ format: { type: 'change-csv', retract_means: 'update' }, columns: { id: 'INT' } }, 'columns must be two for change-csv'],
   [{ format: 'tuple-json' }, 'format must say what true stands for'],
@@ -101,6 +107,22 @@ test.each<[object, string]>([
   [{ batch: { records: 1.5 } }, 'batch.records must be a whole number'],
   [{ batch: { interval: 200 } }, 'batch.interval must be a number with a unit'],
   [{ batch: { interval: '25h' } }, 'batch.interval must be from 1ms to 24h'],
+  [{ audit: { scope: { column: 'note', last: '1h' } } }, 'audit.scope.column must name a DATE or TIMESTAMP column'],
+  [{ audit: { scope: { column: 'noet', last: '1h' } } }, 'audit.scope.column is "noet", which is not a column. Did you mean "note"?'],
+  [{ ...TIMED, window: { start: 'at' } }, 'audit.scope takes whole windows, so it needs their length'],
+  [{ ...TIMED, window: { start: 'id', size: '1m' } }, 'audit.scope.column must be an edge of the window'],
+  [{ ...TIMED, window: { start: 'at', end: 'ends', size: '1m' } }, 'window.end is "ends", which is not a column'],
+  [{ ...tolerating({}), audit: { tolerance: { n: { absolute: 1 } } } }, 'audit.tolerance applies only against a source'],
+  [tolerating({ id: { absolute: 1 } }), 'audit.tolerance.id is in the key'],
+  [tolerating({ note: { absolute: 1 } }), 'audit.tolerance.note is STRING, not a number'],
+  [tolerating({ n: {} }), 'audit.tolerance.n allows nothing'],
+  [tolerating({ n: { relative: 5 } }), 'audit.tolerance.n.relative is a fraction'],
+  [{ ...tolerating({ n: { absolute: 1 } }), key: [] }, 'audit.tolerance needs a key'],
+  [{ audit: { max_unsettled: 0.01 } }, 'audit.max_unsettled must be a number of keys, such as 100, or a share'],
+  [{ audit: { max_unsettled: '120%' } }, 'audit.max_unsettled must be a number of keys'],
+  [{ audit: { auto_repair: { max_rows: 10 } } }, 'audit.auto_repair follows scheduled audits'],
+  [{ audit: { every: '1h', auto_repair: {} } }, 'audit.auto_repair.max_rows is missing'],
+  [{ audit: { every: '1h', auto_repair: { max_rows: 1, causes: ['job'] } } }, 'audit.auto_repair.causes has job'],
   [{ audit: { source: { query: 'SELECT 1' } } }, 'audit.source needs exactly one of'],
   [{ audit: { source: { postgres: 'postgres://db' } } }, 'audit.source.query is missing'],
   [

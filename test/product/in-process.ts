@@ -48,9 +48,19 @@ function commands(project: Project, context: Context) {
       await (await openTable(stores, entry)).live(columns, async (rows) => lines.push(...rows.map(jsonWriter(columns))) >= 0);
       return lines.sort();
     },
-    async audit(name: string) {
-      const pipeline = current(name);
-      const run = await auditPipeline(context, pipeline);
+    /** Follows the input until the result is called. */
+    follow(name: string) {
+      const [stop, pipeline] = [new AbortController(), current(name)];
+      const worker = { stores, log, retry, pipelineCount: 1, stopping: stop.signal, abandoned: new AbortController().signal };
+      const running = context.source(pipeline).then((source) => runPipeline(worker, pipeline, source, false));
+      const ended = running.catch((error) => (error === stop.signal.reason ? undefined : Promise.reject(error)));
+      return () => (stop.abort(), ended);
+    },
+    /** `onWait` is called when the audit begins to watch its suspects. */
+    async audit(name: string, { onWait, signal }: { onWait?: () => unknown; signal?: AbortSignal } = {}) {
+      const info = (text: unknown) => void (String(text).includes('may only be late') && onWait?.());
+      const listening: typeof log = Object.assign(Object.create(log), { info, child: () => listening });
+      const run = await auditPipeline({ ...context, log: listening, signal }, current(name));
       const [result] = await readRuns(await stores.ledger(), [name], 1, run);
       const findings = (await readFindings(await stores.ledger(), run)).map(({ key, expected, actual, ...rest }) => ({
         ...rest,
