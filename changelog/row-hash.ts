@@ -70,3 +70,9 @@ export function hashRows(changes: Changes, part: 'row' | 'key'): Int32Array {
   for (let i = 0; i < count; i++) hashBytes(bytes.view, starts[i], ends[i], hashes, i * HASH_WORDS);
   return hashes;
 }
+
+/** The hash of row `i`, as the digits of the `uuid` that the ledger keeps it as. */
+export function hexOfHash(hashes: Int32Array, i: number): string {
+  const words = [...hashes.subarray(i * HASH_WORDS, (i + 1) * HASH_WORDS)];
+  return words.map((word) => (word >>> 0).toString(16).padStart(8, '0')).join('');
+}

@@ -6,7 +6,8 @@ import type { Pipeline } from '../changelog/pipeline.js';
 import { childOf, whenAborted } from '../runtime/abort.js';
 import type { Log } from '../runtime/log.js';
 import type { Chunk, Range, Share, Source } from '../source/source.js';
-import { commit, Stale, type Commit } from '../store/ledger/commit.js';
+import { commit, Stale, type Commit, type Committed } from '../store/ledger/commit.js';
+import { countCorrections } from '../store/ledger/corrections.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { UNDEFINED_COLUMN } from '../store/postgres/faults.js';
 import type { Postgres } from '../store/postgres/postgres.js';
@@ -18,6 +19,7 @@ import type { Delivery } from './delivery.js';
 import type { Goal } from './goal.js';
 import { createGuard } from './guard.js';
 import { createIntake } from './intake.js';
+import { liftAll, stageLift } from './lift.js';
 import { findStanding } from './partitions.js';
 import type { Plan } from './plan.js';
 import { pump } from './pump.js';
@@ -51,13 +53,15 @@ function rangesOf(partitions: readonly number[], positions: Positions, goal?: Go
 
 /** Returns once `job.stop` has aborted. */
 export async function consume(job: Job, share: Share): Promise<void> {
-  const { worker, pipeline, entry, postgres, table, source, stop } = job;
+  const { worker, pipeline, entry, postgres, table, source, corrections, stop } = job;
   const intake = createIntake(pipeline, entry, job.log);
   const guard = createGuard(job);
+  /** As far as this worker knows. Without any, a batch does nothing for their sake. */
+  let hasCorrections = false;
 
-  async function commitOrExplain(batch: Commit): Promise<void> {
+  async function commitOrExplain(batch: Commit): Promise<Committed> {
     try {
-      await commit(postgres, entry, batch);
+      return await commit(postgres, entry, batch);
     } catch (error) {
       // A server's "no such relation" holds no fix.
       if (error instanceof Refusal && !job.delivery) await table.verify(entry);
@@ -95,6 +99,11 @@ export async function consume(job: Job, share: Share): Promise<void> {
     const truncate = batch.truncate && { ...batch.truncate, write: job.empty };
     const ignoredFields = intake.unsavedFields();
     const strands = intake.truncates.check(batch.truncate);
+    const lift = truncate
+      ? liftAll(corrections)
+      : hasCorrections
+        ? stageLift(corrections, entry, changes, pipeline.retention)
+        : undefined;
     const rows = await job.sink(net(changes, entry.definition.changelog));
     // These come after the compare-and-set: a stale worker may have found a row gone that was there in its turn.
     const write: Write = async (sql, number) => {
@@ -104,8 +113,10 @@ export async function consume(job: Job, share: Share): Promise<void> {
     };
     return async () => {
       await job.delivery?.room();
-      await worker.retry(() => commitOrExplain({ moves, deadLetters, ignoredFields, truncate, amendments, write }), job.giveUp);
-      job.delivery?.wake();
+      const staged = { moves, deadLetters, ignoredFields, truncate, amendments, lift, write };
+      const { hadCorrections, hasLifted } = await worker.retry(() => commitOrExplain(staged), job.giveUp);
+      hasCorrections = hadCorrections;
+      job.delivery?.wake(hasLifted);
       strands.committed();
       intake.committed(ignoredFields, deadLetters);
       share.mirror(new Map([...moves].map(([partition, { to }]): [number, Position] => [partition, to])));
@@ -116,6 +127,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
   async function resume(): Promise<Positions> {
     // The positions may have moved because the ledger was restored.
     await table.verify(entry);
+    hasCorrections = (await countCorrections(postgres, entry)) > 0;
     return (await findStanding(postgres, entry, pipeline, source)).positions;
   }
 
@@ -131,9 +143,9 @@ export async function consume(job: Job, share: Share): Promise<void> {
       await whenAborted(term.signal);
     } catch (error) {
       if (!(error instanceof Stale)) throw error;
-      job.log.debug("The ledger's positions have moved. Reading on from there.");
+      job.log.debug('The ledger has moved on. Reading on from its positions.');
       // It may be this worker that moved them, in a commit whose answer was lost.
-      job.delivery?.wake();
+      job.delivery?.wake(true);
     } finally {
       term.abort();
     }

@@ -2,13 +2,19 @@ import { childOf } from '../runtime/abort.js';
 import { Bell } from '../runtime/bell.js';
 import type { Retry } from '../runtime/retry.js';
 import { OUTBOX_BLOCKS, type Courier } from '../store/clickhouse/courier.js';
+import type { Corrections } from '../store/corrections.js';
 import { firstParcel, outboxDepth } from '../store/ledger/outbox.js';
 import { requireEntry, type Entry } from '../store/ledger/pipelines.js';
 import type { Postgres } from '../store/postgres/postgres.js';
 
-/** How often an idle worker looks for blocks that a dead one left. */
+/** How often an idle worker looks for blocks that a dead one left, and any worker for lifted corrections. */
 const IDLE_POLL_MS = 5000;
 const FULL_POLL_MS = 500;
+
+/** All that goes to ClickHouse: blocks, and after them the corrections that they lift. */
+export interface Couriers extends Courier {
+  readonly corrections: Pick<Corrections, 'deliver'>;
+}
 
 /** Keeps a pipeline's outbox moving, in the background. */
 export interface Delivery {
@@ -16,8 +22,8 @@ export interface Delivery {
   room(): Promise<void>;
   /** Resolves once all that has been committed so far is in the table. */
   caughtUp(): Promise<void>;
-  /** Tells it of a new block. */
-  wake(): void;
+  /** Tells it of a new batch. */
+  wake(mayHaveLifted: boolean): void;
   /** Delivers all that has been committed so far, and ends. */
   drain(): Promise<void>;
   /** Resolves once it has ended, after `drain` or `signal`. */
@@ -25,7 +31,7 @@ export interface Delivery {
 }
 
 export function startDelivery(
-  courier: Courier,
+  courier: Couriers,
   postgres: Postgres,
   entry: Entry,
   { retry, signal, onFault }: { retry: Retry; signal: AbortSignal; onFault: (error: unknown) => void },
@@ -33,12 +39,20 @@ export function startDelivery(
   const looping = childOf(signal);
   const [woken, delivered] = [new Bell(), new Bell()];
   let isDue = true;
+  let liftsDueAt = performance.now() + IDLE_POLL_MS;
+
+  async function deliverLifts(): Promise<void> {
+    liftsDueAt = performance.now() + IDLE_POLL_MS;
+    if (await retry(() => courier.corrections.deliver(looping.signal), looping.signal)) liftsDueAt = 0;
+  }
 
   async function loop(): Promise<void> {
     while (!looping.signal.aborted) {
       isDue = false;
-      if (await retry(() => courier.deliverNext(looping.signal), looping.signal)) delivered.ring();
-      else if (!isDue) await woken.wait(IDLE_POLL_MS, looping.signal);
+      const hasDelivered = await retry(() => courier.deliverNext(looping.signal), looping.signal);
+      if (hasDelivered) delivered.ring();
+      if (performance.now() >= liftsDueAt) await deliverLifts();
+      if (!hasDelivered && !isDue) await woken.wait(IDLE_POLL_MS, looping.signal);
     }
   }
   const ended = loop().catch((error: unknown) => (looping.signal.aborted ? undefined : onFault(error)));
@@ -59,7 +73,8 @@ export function startDelivery(
       const batch = await lastBatch();
       await until(async () => ((await firstParcel(postgres, entry, ''))?.batch ?? Infinity) > batch);
     },
-    wake() {
+    wake(mayHaveLifted) {
+      if (mayHaveLifted) liftsDueAt = 0;
       isDue = true;
       woken.ring();
     },
@@ -68,6 +83,7 @@ export function startDelivery(
       await ended;
       const batch = await lastBatch();
       while (await retry(() => courier.deliverNext(signal, batch), signal));
+      await retry(() => courier.corrections.deliver(signal, batch), signal);
     },
   };
 }

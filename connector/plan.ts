@@ -3,6 +3,7 @@ import { copyRows, keyRows, type Rows } from '../changelog/changes.js';
 import { net } from '../changelog/net.js';
 import type { Log } from '../runtime/log.js';
 import { createCourier, type Courier } from '../store/clickhouse/courier.js';
+import { openCorrections, type Corrections } from '../store/corrections.js';
 import { readKeyRows, writeKeyRows } from '../store/ledger/key-rows.js';
 import { forgetKeys, type Entry } from '../store/ledger/pipelines.js';
 import { inIndexOrder } from '../store/postgres/index-order.js';
@@ -14,18 +15,23 @@ import { moveMarker } from '../store/postgres/table.js';
 import { postgresUpsertSink } from '../store/postgres/upsert-sink.js';
 import type { Stores } from '../store/stores.js';
 import type { Sink, Write } from '../store/table.js';
+import type { Couriers } from './delivery.js';
 import { retractRule } from './retract-rule.js';
 import { upsertRule } from './upsert-rule.js';
 
-export interface Plan {
+interface Writes {
   /** Takes a batch's net effect through its rule to the table. */
   readonly sink: Sink;
   /** Removes every row. It is a batch of its own. */
   readonly empty: Write;
   /** Under an upsert changelog, the rows that these keys have. The outbox must have been delivered. */
   readonly rowsOf: (keys: readonly string[]) => Promise<string[]>;
+}
+
+export interface Plan extends Writes {
+  readonly corrections: Corrections;
   /** Set where the sink writes to the outbox. */
-  readonly courier?: Courier;
+  readonly courier?: Couriers;
 }
 
 function inTurn(...writes: Write[]): Write {
@@ -34,7 +40,7 @@ function inTurn(...writes: Write[]): Write {
   };
 }
 
-function postgresPlan(postgres: Postgres, entry: Entry): Plan {
+function postgresPlan(postgres: Postgres, entry: Entry): Writes {
   const { address, definition } = entry;
   const mark: Write = (sql, batch) => moveMarker(sql, entry, batch);
   const swaps = postgresSwaps(entry);
@@ -61,20 +67,21 @@ function mirroredRetractRule(entry: Entry, sink: Sink): Sink {
   return (effect) => rule(copyRows(effect));
 }
 
-function clickHousePlan(courier: Courier, entry: Entry): Plan {
+function clickHousePlan(courier: Courier, entry: Entry): Writes {
   const { changelog, into } = entry.definition;
   const sink = into.mode === 'upsert' && changelog === 'retract' ? mirroredRetractRule(entry, courier.sink) : courier.sink;
-  return { courier, sink, empty: courier.empty, rowsOf: (keys) => courier.rowsOf(keys) };
+  return { sink, empty: courier.empty, rowsOf: (keys) => courier.rowsOf(keys) };
 }
 
 export async function plan(stores: Stores, entry: Entry, log: Log): Promise<Plan> {
   const { changelog, into, key } = entry.definition;
   const postgres = await stores.ledger();
-  const own =
-    into.engine === 'postgres'
-      ? postgresPlan(postgres, entry)
-      : clickHousePlan(createCourier(await stores.clickhouse(), postgres, entry, stores.timeouts, log), entry);
-  const planned = { ...own, empty: inTurn((sql) => forgetKeys(sql, entry), own.empty) };
+  const corrections = await openCorrections(stores, entry);
+  const blocks =
+    into.engine === 'postgres' ? undefined : createCourier(await stores.clickhouse(), postgres, entry, stores.timeouts, log);
+  const own = blocks ? clickHousePlan(blocks, entry) : postgresPlan(postgres, entry);
+  const courier = blocks && { ...blocks, corrections };
+  const planned = { ...own, corrections, courier, empty: inTurn((sql) => forgetKeys(sql, entry), own.empty) };
   if (into.mode === 'upsert' || changelog === 'retract') return planned;
   return {
     ...planned,

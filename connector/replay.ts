@@ -9,6 +9,7 @@ import type { Pipeline } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import type { Source } from '../source/source.js';
 import { amend } from '../store/ledger/commit.js';
+import { countCorrections } from '../store/ledger/corrections.js';
 import {
   closeLetters,
   holdLetters,
@@ -25,6 +26,7 @@ import { readPositions } from '../store/ledger/positions.js';
 import type { Sql } from '../store/postgres/postgres.js';
 import type { Stores } from '../store/stores.js';
 import { createIntake } from './intake.js';
+import { stageLift } from './lift.js';
 import { prepare } from './prepare.js';
 import { sortLetters, tryLetters } from './replay-rule.js';
 
@@ -67,7 +69,7 @@ export async function replay(
   const postgres = await stores.ledger();
   await requireEntry(postgres, pipeline.name);
   const { signal } = new AbortController();
-  const { entry, sink, courier } = await prepare(stores, pipeline, log, signal);
+  const { entry, sink, courier, corrections } = await prepare(stores, pipeline, log, signal);
   const intake = createIntake(pipeline, entry, log);
   const isUpsert = entry.definition.changelog === 'upsert';
   const total = { replayed: 0, superseded: 0, open: 0 };
@@ -100,6 +102,8 @@ export async function replay(
       await restateLetters(sql, sorted.open);
       await addIgnoredFields(sql, entry, intake.unsavedFields());
       await addToFold(sql, entry, sorted.forFold);
+      const inForce = await countCorrections(sql, entry);
+      if (inForce > 0) await stageLift(corrections, entry, sorted.changes)(sql, batch, inForce);
       const write = await sink(net(sorted.changes, entry.definition.changelog));
       await write(sql, batch);
       return { ...sorted, batch };
@@ -110,6 +114,7 @@ export async function replay(
     if (changes.copyBytes > 0 && done.open.length > 0 && done.replayed.length > 0) pages.push(done.open.map(({ id }) => id));
     else total.open += done.open.length;
     while (await courier?.deliverNext(signal, done.batch));
+    await corrections.deliver(signal, done.batch);
   }
   return total;
 }

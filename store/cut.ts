@@ -1,19 +1,27 @@
 /** A table, frozen together with the positions that it reflects. */
+import { INTERNAL_PREFIX, layoutOf } from '../changelog/layout.js';
 import type { Positions } from '../changelog/messages.js';
-import { Refusal } from '../runtime/faults.js';
+import { Outage, Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
 import type { ClickHouse } from './clickhouse/clickhouse.js';
-import { cloneTable, dropClone } from './clickhouse/clone.js';
+import { openClone, type Clone } from './clickhouse/clone.js';
 import { createCourier } from './clickhouse/courier.js';
+import { openCorrections } from './corrections.js';
+import { holdDeliveries, releaseDeliveries } from './ledger/holds.js';
 import { contend, lockPipeline } from './ledger/lock.js';
 import { requireEntry, type Entry } from './ledger/pipelines.js';
 import { readPositions } from './ledger/positions.js';
-import type { Postgres, Sql, Transaction } from './postgres/postgres.js';
+import { OVERLAY_SUFFIX } from './overlay.js';
+import { namesOf } from './postgres/layout.js';
+import { postgresOverlay } from './postgres/overlay.js';
+import type { Sql, Transaction } from './postgres/postgres.js';
 import { tableRelation } from './postgres/relation.js';
 import type { Relation } from './relation.js';
 import type { Stores } from './stores.js';
 
 const SNAPSHOT = { mode: 'ISOLATION LEVEL REPEATABLE READ', isPatient: true } as const;
+/** For each try, the longest that deliveries wait for an auditor that is slow, frozen or dead. */
+const HOLDS_MS = [3000, 15_000, 60_000];
 
 export interface Cut {
   readonly batch: number;
@@ -30,31 +38,45 @@ async function lastBatch(sql: Sql, { name, uid, revision }: Entry): Promise<numb
   throw new Refusal('The pipeline was changed or reset during the audit. Audit it again.');
 }
 
-async function cutClickHouse(stores: Stores, postgres: Postgres, clickhouse: ClickHouse, entry: Entry, log: Log): Promise<Cut> {
+/**
+ * The connector commits on, and only its later deliveries wait, so a ClickHouse that is slow or away keeps no lock from it.
+ * The cut is exact if that hold has lasted, or nothing has been committed since.
+ */
+async function cutClickHouse(stores: Stores, clickhouse: ClickHouse, clone: Clone, entry: Entry, log: Log): Promise<Cut> {
+  const postgres = await stores.ledger();
   const courier = createCourier(clickhouse, postgres, entry, stores.timeouts, log);
-  async function drain(batch: number): Promise<void> {
-    while (await courier.deliverNext(new AbortController().signal, batch));
-  }
+  const corrections = await openCorrections(stores, entry);
+  const { signal } = new AbortController();
 
-  async function attempt(): Promise<Cut | undefined> {
-    const batch = await lastBatch(postgres, entry);
-    const positions = await readPositions(postgres, entry);
-    await drain(batch);
-    const table = await cloneTable(clickhouse, entry);
-    // This is what makes the cut exact. The lock only makes it likely to hold.
-    return batch === (await lastBatch(postgres, entry)) ? { batch, positions, table } : undefined;
+  for (const holdMs of HOLDS_MS) {
+    await clone.make();
+    const { batch, positions } = await contend(postgres, entry.name, false, async (sql) => {
+      await lockPipeline(sql, entry.name);
+      const batch = await lastBatch(sql, entry);
+      await holdDeliveries(sql, entry, batch, holdMs);
+      return { batch, positions: await readPositions(sql, entry) };
+    });
+    try {
+      while (await courier.deliverNext(signal, batch));
+      await corrections.deliver(signal, batch);
+      const relations = await clone.fill();
+      const hasLasted = await releaseDeliveries(postgres, entry, batch);
+      if (batch === (await lastBatch(postgres, entry)) || hasLasted) return { batch, positions, ...relations };
+    } catch (error) {
+      await releaseDeliveries(postgres, entry, batch).catch(() => undefined);
+      throw error;
+    }
   }
+  throw new Outage(clickhouse.name, 'it is too slow to copy the table between two batches');
+}
 
-  for (;;) {
-    await dropClone(clickhouse, entry);
-    // Most of the outbox goes before the lock is taken, so that the connector is held up for less.
-    await drain(await lastBatch(postgres, entry));
-    // PGlite has one connection, which a transaction would keep from the courier.
-    const cut = postgres.isEmbedded
-      ? await attempt()
-      : await contend(postgres, entry.name, false, (sql) => lockPipeline(sql, entry.name).then(attempt));
-    if (cut) return cut;
-  }
+/** An overlay is read as a sign table. */
+async function overlayInPostgres(sql: Sql, { address, definition }: Entry): Promise<Relation | undefined> {
+  if ((await postgresOverlay(sql, address, layoutOf(definition)).look(sql)).table !== 'own') return undefined;
+  if ((await sql.query(`SELECT FROM ${namesOf(address).overlay} LIMIT 1`)).length === 0) return undefined;
+  const rename = [...(definition.into.rename ?? []), [`${INTERNAL_PREFIX}_sign`, '_trueup_count'] as const];
+  const into = { ...definition.into, mode: 'sign', rename } as const;
+  return tableRelation(sql, { ...address, table: address.table + OVERLAY_SUFFIX }, { ...definition, into });
 }
 
 /** `work` gets a transaction on the ledger, which it may write in. Only one cut of a pipeline may be open at a time. */
@@ -68,18 +90,20 @@ export async function withCut<T>(
   if (entry.address.engine === 'postgres') {
     const result = await postgres.transaction(SNAPSHOT, async (sql) => {
       const [batch, positions] = [await lastBatch(sql, entry), await readPositions(sql, entry)];
-      return work({ batch, positions, table: await tableRelation(sql, entry.address, entry.definition) }, sql);
+      const table = await tableRelation(sql, entry.address, entry.definition);
+      return work({ batch, positions, table, corrections: await overlayInPostgres(sql, entry) }, sql);
     });
     // A table that was rewritten for a new column type looks empty to an older snapshot.
     await lastBatch(postgres, entry);
     return result;
   }
   const clickhouse = await stores.clickhouse();
+  const clone = openClone(clickhouse, entry);
   try {
-    const cut = await cutClickHouse(stores, postgres, clickhouse, entry, log);
+    const cut = await cutClickHouse(stores, clickhouse, clone, entry, log);
     return await postgres.transaction(SNAPSHOT, (sql) => work(cut, sql));
   } finally {
     // The next audit drops a copy that is left.
-    await dropClone(clickhouse, entry).catch(() => undefined);
+    await clone.drop().catch(() => undefined);
   }
 }

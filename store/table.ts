@@ -4,6 +4,7 @@ import type { Effect } from '../changelog/net.js';
 import type { Column, Definition, Engine } from '../changelog/pipeline.js';
 import type { Refusal } from '../runtime/faults.js';
 import type { Entry } from './ledger/pipelines.js';
+import type { Overlay } from './overlay.js';
 import type { Sql } from './postgres/postgres.js';
 import type { Problem } from './problems.js';
 import type { Who } from './refusals.js';
@@ -33,6 +34,8 @@ export type Sink = (effect: Effect) => Promise<Write>;
  * created, altered or dropped. Columns go by the pipeline's names here, whatever the table calls them.
  */
 export interface Table {
+  /** Where there is one, it is altered and dropped with the table. */
+  readonly overlay: Overlay;
   /** Creates the three, or adopts an empty table of the right layout, and returns the table's identity. */
   claim(sql: Sql, entry: Entry): Promise<string>;
   /** Whatever `claim` would refuse, but for the layout. */
@@ -56,8 +59,8 @@ export interface Table {
   isDisposable(sql: Sql): Promise<boolean>;
   /** Undoes `claim`: like `drop`, but a table that was adopted stays. */
   release(sql: Sql): Promise<void>;
-  /** Reads the view, as canonical cells of these columns, for as long as `onRows` gives true. */
-  live(columns: readonly Column[], onRows: (rows: string[]) => Promise<boolean>): Promise<void>;
+  /** Reads `_live` or `_corrected`, as canonical cells of these columns, for as long as `onRows` gives true. */
+  live(columns: readonly Column[], onRows: (rows: string[]) => Promise<boolean>, view?: 'view' | 'corrected'): Promise<void>;
 }
 
 export const VIEW_SUFFIX = '_live';

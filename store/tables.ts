@@ -5,9 +5,11 @@ import { Refusal } from '../runtime/faults.js';
 import { CLICKHOUSE_LIMITS } from './clickhouse/columns.js';
 import { creation as clickHouseCreation } from './clickhouse/layout.js';
 import { clickHouseTable } from './clickhouse/table.js';
+import { overlayCreation as clickHouseOverlay } from './clickhouse/overlay.js';
 import type { Entry } from './ledger/pipelines.js';
 import { POSTGRES_LIMITS } from './postgres/columns.js';
 import { creation as postgresCreation } from './postgres/layout.js';
+import { overlayCreation as postgresOverlay } from './postgres/overlay.js';
 import type { Sql } from './postgres/postgres.js';
 import { postgresTable } from './postgres/table.js';
 import type { Stores } from './stores.js';
@@ -66,9 +68,11 @@ export async function openTable(stores: Stores, entry: Pick<Entry, 'address' | '
   return peekTable(stores, entry);
 }
 
-/** The statements that make the table, its marker and its view. A name that has no schema is given none. */
-export function ddlOf(definition: Definition): string[] {
+/** The statements that make the table, its marker and its view, and then any overlay. A name that has no schema is given none. */
+export function ddlOf(definition: Definition, hasOverlay = false): string[] {
   const { engine, table } = definition.into;
-  const creation = engine === 'postgres' ? postgresCreation : clickHouseCreation;
-  return creation({ engine, schema: '', ...splitName(table) }, layoutOf(definition));
+  const makers = engine === 'postgres' ? [postgresCreation, postgresOverlay] : [clickHouseCreation, clickHouseOverlay];
+  return makers
+    .slice(0, hasOverlay ? 2 : 1)
+    .flatMap((make) => make({ engine, schema: '', ...splitName(table) }, layoutOf(definition)));
 }

@@ -1,5 +1,6 @@
 /** A pipeline's table, as the next run would find it. It follows the steps of `register`, and takes none. */
 import type { Definition, Pipeline } from '../../changelog/pipeline.js';
+import { takenNames } from '../../store/corrections.js';
 import { storeDefinition } from '../../store/ledger/definitions.js';
 import { ownerOf, type Entry } from '../../store/ledger/pipelines.js';
 import { compare } from '../../store/ledger/register.js';
@@ -55,9 +56,12 @@ export async function checkTarget(
   const { name, definition } = pipeline;
   const sql = lazySql(stores);
   const address = await locate(stores, definition.into);
-  const privileges = await (await peekTable(stores, { address, definition })).privileges();
+  const wanted = await peekTable(stores, { address, definition });
+  const privileges = [...(await wanted.privileges()), ...(pipeline.audit.source ? await wanted.overlay.privileges() : [])];
   add(...privileges);
   try {
+    if (pipeline.audit.source) add(...takenNames({ name, address }, await wanted.overlay.look(sql)).map(fromRefusal));
+    if (entry?.swap) return add(note('a rebuild was cut off in its swap, which the next run will finish'));
     if (!entry?.identity) return await checkNew(stores, pipeline, address, reach, add, entry?.uid);
     const table = await peekTable(stores, entry);
     const evolution = await compare(sql, entry, definition, address);
@@ -68,7 +72,6 @@ export async function checkTarget(
     if ('next' in evolution) return await checkChange(stores, entry, evolution.next, add);
     if (isMisfit) return add(...(await table.review()));
     add(note(`nothing has been written, so the next run will start afresh: ${evolution.obstacle}`));
-    const wanted = await peekTable(stores, { address, definition });
     const isSame = showAddress(address) === showAddress(entry.address) && address.engine === entry.address.engine;
     if (!isSame) await checkNew(stores, pipeline, address, reach, add);
     else if (entry.definition.into.isUsers || !(await wanted.isDisposable(sql))) add(...(await wanted.review()));

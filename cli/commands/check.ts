@@ -9,10 +9,11 @@ import { print } from '../output.js';
 export async function check(context: Context, names: readonly string[], isDdl: boolean): Promise<Exit> {
   const pipelines = choose(context.config, names);
   if (isDdl) {
-    for (const { name, definition } of pipelines) {
+    for (const { name, definition, audit } of pipelines) {
       const { engine, isUsers } = definition.into;
       const own = isUsers ? '. The table is yours to make, and a run makes its marker and its view' : '';
-      await print([`-- ${name}, in ${engine}${own}`, ...ddlOf(definition).map((statement) => `${statement};`)]);
+      const statements = ddlOf(definition, audit.source !== undefined);
+      await print([`-- ${name}, in ${engine}${own}`, ...statements.map((statement) => `${statement};`)]);
     }
     return EXIT.done;
   }

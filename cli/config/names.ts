@@ -1,10 +1,10 @@
 /** What pipelines, columns and tables may be called. Each function returns the problem, if there is one. */
 import type { Engine } from '../../changelog/pipeline.js';
+import { CORRECTED_SUFFIX } from '../../store/overlay.js';
 import { MARKER_SUFFIX, splitName } from '../../store/table.js';
 
 // Postgres cuts a longer name short without an error, so two names could become one.
 const MAX_NAME_BYTES = 63;
-const MAX_TABLE_BYTES = MAX_NAME_BYTES - MARKER_SUFFIX.length;
 const POSTGRES_SYSTEM_COLUMNS = ['tableoid', 'xmin', 'cmin', 'xmax', 'cmax', 'ctid'];
 const UNSTORABLE = /[\0\p{Surrogate}]/u;
 
@@ -44,6 +44,16 @@ export function judgeTableName(name: string): string | undefined {
   if (/["`]/.test(name)) return 'must be written without SQL quotes. Its letter case is kept as it is';
   if (schema === 'trueup') return 'is in the schema trueup, which trueup keeps for itself. Choose another';
   if (Buffer.byteLength(schema) > MAX_NAME_BYTES) return `has a schema name over ${MAX_NAME_BYTES} bytes. Shorten it`;
-  if (Buffer.byteLength(table) <= MAX_TABLE_BYTES) return undefined;
-  return `is too long. Shorten it to ${MAX_TABLE_BYTES} bytes, so that there is room for ${MARKER_SUFFIX} after it`;
+  return judgeRoom(table, MARKER_SUFFIX);
+}
+
+function judgeRoom(table: string, suffix: string): string | undefined {
+  const most = MAX_NAME_BYTES - suffix.length;
+  if (Buffer.byteLength(table) <= most) return undefined;
+  return `is too long. Shorten it to ${most} bytes, so that there is room for ${suffix} after it`;
+}
+
+/** Of the table of a pipeline that has `audit.source`. */
+export function judgeCorrectedName(name: string, engine: Engine): string | undefined {
+  return engine === 'postgres' ? judgeRoom(splitName(name).table, CORRECTED_SUFFIX) : undefined;
 }

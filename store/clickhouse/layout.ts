@@ -1,6 +1,7 @@
 /** The statements that make a pipeline's table in ClickHouse. */
 import { sortingKey, type Layout, type Role } from '../../changelog/layout.js';
 import type { Mode } from '../../changelog/pipeline.js';
+import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
 import { declaration } from './columns.js';
 import { latestRows, summedRows } from './live.js';
@@ -19,8 +20,11 @@ export interface Names {
   readonly table: string;
   readonly view: string;
   readonly marker: string;
-  /** An audit's copy of the table. */
+  readonly overlay: string;
+  readonly corrected: string;
+  /** An audit's copies of the table and the overlay. */
   readonly cut: string;
+  readonly overlayCut: string;
 }
 
 /** With an empty schema, the name is left to the session. */
@@ -34,7 +38,10 @@ export function namesOf({ schema, table }: Address): Names {
     table: name(table),
     view: name(table + VIEW_SUFFIX),
     marker: name(table + MARKER_SUFFIX),
+    overlay: name(table + OVERLAY_SUFFIX),
+    corrected: name(table + CORRECTED_SUFFIX),
     cut: name(`_trueup_cut_${table}`),
+    overlayCut: name(`_trueup_overlay_cut_${table}`),
   };
 }
 

@@ -15,7 +15,7 @@ export async function privilegeProblems(clickhouse: ClickHouse, address: Address
     if (!isRejection(error, ACCESS_DENIED)) throw error;
   });
   const toMake = into.isUsers || found ? '' : ', CREATE TABLE';
-  const grants = [
+  return lackingGrants(clickhouse, [
     `SELECT, INSERT${toMake} ON ${table}`,
     `SELECT, INSERT, CREATE TABLE, DROP TABLE ON ${view}`,
     // CREATE OR REPLACE goes by way of such a name.
@@ -23,7 +23,10 @@ export async function privilegeProblems(clickhouse: ClickHouse, address: Address
     `SELECT, INSERT, CREATE TABLE ON ${marker}`,
     `SELECT, INSERT, ALTER DELETE, CREATE TABLE, DROP TABLE ON ${cut}`,
     ...[...new Set([ENGINES[into.mode], ENGINES.upsert])].map((engine) => `TABLE ENGINE ON ${engine}`),
-  ];
+  ]);
+}
+
+export async function lackingGrants(clickhouse: ClickHouse, grants: readonly string[]): Promise<Problem[]> {
   const lacking: string[] = [];
   try {
     for (const grant of grants) {

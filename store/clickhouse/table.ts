@@ -14,6 +14,7 @@ import { storedRow } from './held-types.js';
 import { createView, creation, namesOf } from './layout.js';
 import { firstMark, readMarks, type Mark } from './marker.js';
 import { nanosecondProblems } from './nanoseconds.js';
+import { clickHouseOverlay } from './overlay.js';
 import { privilegeProblems } from './privileges.js';
 import { identifier } from './quote.js';
 import { columnProblems, review } from './review.js';
@@ -22,6 +23,7 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
   const names = namesOf(address);
   const layout = layoutOf(definition);
   const { isUsers } = layout.into;
+  const overlay = clickHouseOverlay(clickhouse, address, layout);
 
   const beside = (suffix: string): Address => ({ ...address, table: address.table + suffix });
 
@@ -65,6 +67,7 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
 
   // The marker goes last, so that a drop which was cut off is still known as trueup's to finish.
   async function drop(tables: readonly string[]): Promise<void> {
+    await overlay.drop(postgres);
     for (const name of [names.cut, names.view, ...tables, names.marker])
       await clickhouse.run(`DROP TABLE IF EXISTS ${name} SYNC`);
   }
@@ -105,6 +108,7 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
   }
 
   return {
+    overlay,
     inspect: async () => ({ isClaimed: (await marks()).length > 0, hasRows: await hasRows() }),
     checkLayout: async (entry) => void (await checkLayout(entry)),
 
@@ -119,8 +123,8 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
       const [obstacle] = await obstacles(sql, entry);
       if (obstacle) throw obstacle;
       refusals.refuseUnsafe(address, await review(clickhouse, address, layout));
-      // A marker that outlived its table.
-      if (isForeign) await drop([]);
+      // A marker or an overlay that outlived its table.
+      await (isForeign ? drop([]) : overlay.drop(sql));
       for (const statement of creation(address, layout).slice(isUsers ? 1 : 0)) await clickhouse.query(statement);
       await firstMark(clickhouse, entry);
       await ownMark(entry);
@@ -131,6 +135,7 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
       const { needed, barred } = await changesFrom(sql, before);
       refusals.refuseUnsafe(address, isUsers && barred.length === 0 ? needed : barred);
       for (const statement of [...fixesOf(needed), createView(names, layout)]) await clickhouse.run(statement);
+      await overlay.refit(sql);
     },
 
     async verify(entry) {
@@ -155,9 +160,9 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
     isDisposable,
     release: async () => drop((await isDisposable()) ? [names.table] : []),
 
-    async live(columns, onRows) {
+    async live(columns, onRows, view = 'view') {
       for await (const rows of clickhouse.lines(
-        `SELECT ${storedRow(layoutOf({ ...definition, columns }).columns, 0)} FROM ${names.view}`,
+        `SELECT ${storedRow(layoutOf({ ...definition, columns }).columns, 0)} FROM ${names[view]}`,
       ))
         if (!(await onRows(rows))) break;
     },

@@ -8,6 +8,14 @@ import { contend } from './lock.js';
 import type { Entry } from './pipelines.js';
 import { movePositions, type Move } from './positions.js';
 
+/** Lifts the corrections that a batch ends, of so many in force. True if it lifted any. */
+export type Lift = (sql: Sql, batch: number, inForce: number) => Promise<boolean>;
+
+export interface Committed {
+  readonly hadCorrections: boolean;
+  readonly hasLifted: boolean;
+}
+
 export interface Commit {
   readonly moves: ReadonlyMap<number, Move>;
   readonly deadLetters: readonly DeadLetter[];
@@ -16,6 +24,8 @@ export interface Commit {
   readonly truncate?: Pick<DeadLetter, 'partition' | 'offset'> & { readonly write: Write };
   /** Set if the batch has drawn on stored rows: the count of amendments when they were read. */
   readonly amendments?: number;
+  /** Unset if the batch was staged in the belief that there is no correction. It is stale if there is one. */
+  readonly lift?: Lift;
   readonly write: Write;
 }
 
@@ -33,10 +43,10 @@ async function takeNumbers(
   entry: Entry,
   batches: number,
   amendments: number,
-): Promise<Record<'batch' | 'amendments', number>> {
-  const [taken] = await sql.query<Record<'batch' | 'amendments' | 'revision', number>>(
+): Promise<Record<'batch' | 'amendments' | 'corrections', number>> {
+  const [taken] = await sql.query<Record<'batch' | 'amendments' | 'corrections' | 'revision', number>>(
     `UPDATE trueup.pipelines SET batch = batch + $2, amendments = amendments + $3, committed_at = CASE WHEN $3 = 0 THEN now() ELSE committed_at END
-     WHERE uid = $1 RETURNING batch, amendments, revision`,
+     WHERE uid = $1 RETURNING batch, amendments, corrections, revision`,
     [entry.uid, batches, amendments],
   );
   if (!taken) throw gone();
@@ -52,10 +62,12 @@ async function takeNumbers(
  * It is always safe to try again. If an earlier try committed and only its answer was lost, this one waits for the same
  * lock and then finds the positions moved.
  */
-export function commit(postgres: Postgres, entry: Entry, batch: Commit): Promise<void> {
-  const { moves, deadLetters, ignoredFields, truncate, amendments, write } = batch;
+export function commit(postgres: Postgres, entry: Entry, batch: Commit): Promise<Committed> {
+  const { moves, deadLetters, ignoredFields, truncate, amendments, lift, write } = batch;
   return contend(postgres, entry.name, false, async (sql) => {
     const taken = await takeNumbers(sql, entry, truncate ? 2 : 1, 0);
+    const hadCorrections = taken.corrections > 0;
+    if (hadCorrections && !lift) throw new Stale();
     if (!(await movePositions(sql, entry, moves)) || taken.amendments !== (amendments ?? taken.amendments)) throw new Stale();
     if (deadLetters.length > 0) await insertDeadLetters(sql, entry, taken.batch, deadLetters);
     if (ignoredFields.length > 0) await addIgnoredFields(sql, entry, ignoredFields);
@@ -64,6 +76,7 @@ export function commit(postgres: Postgres, entry: Entry, batch: Commit): Promise
       await truncate.write(sql, taken.batch - 1);
     }
     await write(sql, taken.batch);
+    return { hadCorrections, hasLifted: hadCorrections && Boolean(await lift?.(sql, taken.batch, taken.corrections)) };
   });
 }
 

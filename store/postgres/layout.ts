@@ -1,7 +1,12 @@
 /** The statements that make a pipeline's table in Postgres. */
 import type { Layout, Role } from '../../changelog/layout.js';
+import { Refusal } from '../../runtime/faults.js';
+import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
+import { isRejection } from '../rejection.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
 import { declaration } from './columns.js';
+import { DEPENDENT_OBJECTS } from './faults.js';
+import type { Sql } from './postgres.js';
 import { identifier, identifiers, literal } from './quote.js';
 
 export const INTERNAL_TYPES: Partial<Record<Role, string>> = { sign: 'bigint', hash: 'uuid' };
@@ -10,12 +15,20 @@ export interface Names {
   readonly table: string;
   readonly view: string;
   readonly marker: string;
+  readonly overlay: string;
+  readonly corrected: string;
 }
 
 /** With an empty schema, the names are left to the session. */
 export function namesOf({ schema, table }: Address): Names {
   const name = (suffix: string): string => [schema, table + suffix].filter(Boolean).map(identifier).join('.');
-  return { table: name(''), view: name(VIEW_SUFFIX), marker: name(MARKER_SUFFIX) };
+  return {
+    table: name(''),
+    view: name(VIEW_SUFFIX),
+    marker: name(MARKER_SUFFIX),
+    overlay: name(OVERLAY_SUFFIX),
+    corrected: name(CORRECTED_SUFFIX),
+  };
 }
 
 /** The columns that are unique together. */
@@ -57,4 +70,13 @@ export function createMarker({ marker }: Names): string {
 export function creation(address: Address, layout: Layout): string[] {
   const names = namesOf(address);
   return [...createTable(names, layout), createMarker(names), createView(names, layout)];
+}
+
+export async function runAll(sql: Sql, statements: readonly string[]): Promise<void> {
+  for (const statement of statements) {
+    await sql.query(statement).catch((error: unknown) => {
+      if (!isRejection(error, DEPENDENT_OBJECTS)) throw error;
+      throw new Refusal(`${error.message} Drop those objects first, and create them again afterwards.`);
+    });
+  }
 }

@@ -32,11 +32,16 @@ export async function findSchema(sql: Sql, name: string): Promise<Grantable | un
 }
 
 /** What the user lacks for a run. */
-export async function privilegeProblems(sql: Sql, address: Address, layout: Layout): Promise<Problem[]> {
+export async function privilegeProblems(
+  sql: Sql,
+  address: Address,
+  layout: Layout,
+  suffixes = { tables: ['', MARKER_SUFFIX], view: VIEW_SUFFIX },
+): Promise<Problem[]> {
   const schema = await findSchema(sql, address.schema);
   if (!schema) return [];
   const grants = await grantsOn(sql, 'schema', schema, ['USAGE']);
-  for (const suffix of ['', MARKER_SUFFIX, VIEW_SUFFIX]) {
+  for (const suffix of [...suffixes.tables, suffixes.view]) {
     const [table] = await sql.query<Grantable>(
       'SELECT oid, oid::regclass::text AS name FROM pg_class WHERE relnamespace = $1 AND relname = $2',
       [schema.oid, address.table + suffix],
@@ -45,7 +50,7 @@ export async function privilegeProblems(sql: Sql, address: Address, layout: Layo
       grants.push(...(await grantsOn(sql, 'schema', schema, ['CREATE'])));
       continue;
     }
-    grants.push(...(await grantsOn(sql, 'table', table, suffix === VIEW_SUFFIX ? ['SELECT'] : WRITING)));
+    grants.push(...(await grantsOn(sql, 'table', table, suffix === suffixes.view ? ['SELECT'] : WRITING)));
     // Unlike an identity column, a serial one draws its numbers as the user.
     const sequences = await sql.query<Grantable & { column: string }>(
       `SELECT s.oid, s.oid::regclass::text AS name, attname AS "column" FROM pg_attrdef d

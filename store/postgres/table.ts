@@ -5,13 +5,12 @@ import { gone } from '../ledger/commit.js';
 import type { Entry } from '../ledger/pipelines.js';
 import { fixesOf } from '../problems.js';
 import * as refusals from '../refusals.js';
-import { isRejection } from '../rejection.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, showAddress, VIEW_SUFFIX, type Address, type Table } from '../table.js';
 import { columnOf, renderRow } from './columns.js';
 import { pages } from './cursor.js';
-import { DEPENDENT_OBJECTS } from './faults.js';
 import { asStored } from './held-types.js';
-import { createMarker, createTable, createView, namesOf } from './layout.js';
+import { createMarker, createTable, createView, namesOf, runAll } from './layout.js';
+import { postgresOverlay } from './overlay.js';
 import type { Postgres, Sql } from './postgres.js';
 import { privilegeProblems } from './privileges.js';
 import { changesBetween, review } from './review.js';
@@ -33,15 +32,6 @@ async function occupant(sql: Sql, name: string): Promise<'marker' | 'view' | 'ot
   return rows[0].columns === 'pipeline uuid, batch bigint' ? 'marker' : 'other';
 }
 
-async function runAll(sql: Sql, statements: readonly string[]): Promise<void> {
-  for (const statement of statements) {
-    await sql.query(statement).catch((error: unknown) => {
-      if (!isRejection(error, DEPENDENT_OBJECTS)) throw error;
-      throw new Refusal(`${error.message} Drop those objects first, and create them again afterwards.`);
-    });
-  }
-}
-
 /** As one ALTER, so that the table is rewritten once. */
 function merged(table: string, statements: readonly string[]): string[] {
   const head = `ALTER TABLE ${table} `;
@@ -53,6 +43,7 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
   const names = namesOf(address);
   const layout = layoutOf(definition);
   const { isUsers } = layout.into;
+  const overlay = postgresOverlay(postgres, address, layout);
 
   async function inspect(sql: Sql): ReturnType<Table['inspect']> {
     const isFilled = async (name: string): Promise<boolean> => (await sql.query(`SELECT FROM ${name} LIMIT 1`)).length > 0;
@@ -62,8 +53,10 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
     };
   }
 
-  const drop = (sql: Sql, tables: readonly string[]): Promise<void> =>
-    runAll(sql, [`DROP VIEW IF EXISTS ${names.view}`, `DROP TABLE IF EXISTS ${tables.join(', ')}`]);
+  async function drop(sql: Sql, tables: readonly string[]): Promise<void> {
+    await overlay.drop(sql);
+    await runAll(sql, [`DROP VIEW IF EXISTS ${names.view}`, `DROP TABLE IF EXISTS ${tables.join(', ')}`]);
+  }
 
   async function isDisposable(sql: Sql): Promise<boolean> {
     const made = await sql.query(`SELECT WHERE obj_description(to_regclass($1), 'pg_class') = $2`, [names.table, MADE_BY_TRUEUP]);
@@ -82,6 +75,7 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
   }
 
   return {
+    overlay,
     inspect,
     obstacles,
     review: () => review(postgres, address, layout),
@@ -94,7 +88,8 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
       if (obstacle) throw obstacle;
       refusals.refuseUnsafe(address, await review(sql, address, layout));
       if ((await oidOf(sql, names.table)) === null) await runAll(sql, createTable(names, layout));
-      // A marker that outlived its table is emptied.
+      // An overlay that outlived its table is dropped, and a marker is emptied.
+      await overlay.drop(sql);
       const hasMarker = (await oidOf(sql, names.marker)) !== null;
       await runAll(sql, [createView(names, layout), hasMarker ? `DELETE FROM ${names.marker}` : createMarker(names)]);
       await sql.query(`INSERT INTO ${names.marker} (pipeline, batch) VALUES ($1, 0)`, [entry.uid]);
@@ -105,6 +100,7 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
       const { needed, barred } = await changesBetween(sql, address, before, definition);
       refusals.refuseUnsafe(address, isUsers && barred.length === 0 ? needed : barred);
       await runAll(sql, [...merged(names.table, fixesOf(needed)), createView(names, layout)]);
+      await overlay.refit(sql);
     },
 
     async verify(entry) {
@@ -135,10 +131,10 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
     isDisposable,
     release: async (sql) => drop(sql, (await isDisposable(sql)) ? [names.table, names.marker] : [names.marker]),
 
-    live: (columns, onRows) =>
+    live: (columns, onRows, view = 'view') =>
       postgres.transaction({ isPatient: true }, async (sql) => {
-        const stored = await asStored(sql, names.view, layoutOf({ ...definition, columns }).columns);
-        const query = `SELECT ${renderRow(stored, 0, columnOf('t'))} AS row FROM ${names.view} t`;
+        const stored = await asStored(sql, names[view], layoutOf({ ...definition, columns }).columns);
+        const query = `SELECT ${renderRow(stored, 0, columnOf('t'))} AS row FROM ${names[view]} t`;
         for await (const page of pages<{ row: string }>(sql, query)) if (!(await onRows(page.map(({ row }) => row)))) break;
       }),
   };

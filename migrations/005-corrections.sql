@@ -1,0 +1,29 @@
+-- How many are in force. It is on the row that a commit locks, so a commit learns it with no statement of its own.
+ALTER TABLE trueup.pipelines ADD corrections bigint NOT NULL DEFAULT 0;
+
+-- The corrections of record. The table TABLE_overlay, which the view TABLE_corrected reads, is a copy of them.
+CREATE TABLE trueup.corrections (
+  pipeline integer NOT NULL REFERENCES trueup.pipelines ON DELETE CASCADE,
+  key_hash uuid NOT NULL,
+  -- The hash of the row that the job had given the key, if any. An upsert that repeats it lifts nothing.
+  basis uuid,
+  -- A JSON array of [canonical row, count]. Null once it is lifted, until the overlay has that too.
+  rows text,
+  -- The most rows that it has had. ClickHouse must be told of each that it is gone.
+  places integer NOT NULL,
+  -- Its latest cell in the column of into.retention.
+  age text COLLATE "C",
+  -- The batch that last changed it.
+  batch bigint NOT NULL,
+  is_owed boolean NOT NULL DEFAULT true,
+  PRIMARY KEY (pipeline, key_hash)
+);
+CREATE INDEX ON trueup.corrections (pipeline, key_hash) WHERE is_owed;
+CREATE INDEX ON trueup.corrections (pipeline, age) WHERE age IS NOT NULL;
+
+-- While an audit copies a ClickHouse table, nothing after this batch is delivered to it.
+CREATE TABLE trueup.holds (
+  pipeline integer PRIMARY KEY REFERENCES trueup.pipelines ON DELETE CASCADE,
+  batch bigint NOT NULL,
+  held_until timestamptz NOT NULL
+);

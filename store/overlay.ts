@@ -1,0 +1,71 @@
+import { allRows, Changes, type Rows } from '../changelog/changes.js';
+import type { Layout } from '../changelog/layout.js';
+import { rowColumns, type Column } from '../changelog/pipeline.js';
+import { NULL_CELL } from '../changelog/row.js';
+import type { Owed } from './ledger/corrections.js';
+import type { Entry } from './ledger/pipelines.js';
+import type { Sql } from './postgres/postgres.js';
+import type { Problem } from './problems.js';
+
+export const OVERLAY_SUFFIX = '_overlay';
+export const CORRECTED_SUFFIX = '_corrected';
+
+/** What bears a name. A user's own table or view may have it by chance. */
+export type Occupant = 'own' | 'other' | null;
+
+export interface Presence {
+  readonly table: Occupant;
+  readonly view: Occupant;
+}
+
+/**
+ * A copy of the ledger's corrections beside a pipeline's table, and the view `_corrected`: the live rows whose key is not in
+ * the copy, and the copy's rows. `sql` is as in `Table`.
+ */
+export interface Overlay {
+  look(sql: Sql): Promise<Presence>;
+  privileges(): Promise<Problem[]>;
+  /** Makes both, or fits them to the columns of `_live`. Neither name may be another's. */
+  make(sql: Sql): Promise<void>;
+  /** Sets these keys' rows. In ClickHouse it is safe to repeat, late or out of order. */
+  put(sql: Sql, entry: Entry, page: readonly Owed[]): Promise<void>;
+  /** Removes the rows that the ledger knows nothing of, which no `put` would replace. */
+  sweep(sql: Sql, entry: Entry): Promise<void>;
+  /** These four touch only what is there and is trueup's. The first is `make`, after a change of columns. */
+  refit(sql: Sql): Promise<void>;
+  empty(sql: Sql): Promise<void>;
+  dropView(sql: Sql): Promise<void>;
+  drop(sql: Sql): Promise<void>;
+}
+
+/**
+ * An overlay's own columns: the key's hash, the row's number among the key's, the batch that wrote it, and its copies.
+ * A count of -1 says that the key has no row, and one of 0 that this row is gone.
+ */
+export const OWN_COLUMNS: readonly Column[] = [
+  { name: '_trueup_key', type: { kind: 'string', nullable: false } },
+  { name: '_trueup_place', type: { kind: 'integer', bits: 32, nullable: false } },
+  { name: '_trueup_batch', type: { kind: 'integer', bits: 64, nullable: false } },
+  { name: '_trueup_count', type: { kind: 'integer', bits: 64, nullable: false } },
+];
+
+export function overlayColumns(layout: Layout): Column[] {
+  return [...OWN_COLUMNS, ...rowColumns(layout)];
+}
+
+/** With no key, a row is its own. */
+export function keyColumns(layout: Layout): Column[] {
+  return rowColumns(layout).slice(0, layout.key.length || undefined);
+}
+
+/** In the order of `overlayColumns`. */
+export function overlayRows(page: readonly Owed[], includesGone: boolean): Rows {
+  const changes = new Changes();
+  for (const { key, rows, places, batch } of page) {
+    for (let place = 0; place < places; place++) {
+      const [row, count] = rows?.[place] ?? [NULL_CELL, 0];
+      if (count !== 0 || includesGone) changes.pushText([key, place, batch, count, row].join('\t'), 0, 1);
+    }
+  }
+  return allRows(changes);
+}
