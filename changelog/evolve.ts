@@ -124,6 +124,19 @@ function obstacleToAdd(stored: Definition, column: Column, ignoredFields: readon
   return undefined;
 }
 
+/** The configured definition for a table that is filled anew. What stays of the stored one keeps its order, and so do the views. */
+export function redefine(stored: Definition, wanted: Definition): Definition {
+  const kept = { ...stored, columns: stored.columns.filter(({ name }) => find(wanted, name)) };
+  const isSameKey = fixedParts(stored).key === fixedParts(wanted).key;
+  const hasLostNone = kept.columns.length === stored.columns.length;
+  return {
+    ...wanted,
+    format: hasLostNone && stored.input === wanted.input ? nextFormat(stored.format, wanted.format) : wanted.format,
+    key: isSameKey ? stored.key : wanted.key,
+    columns: withStoredOrder(kept, wanted),
+  };
+}
+
 export function evolve(stored: Definition, wanted: Definition, ignoredFields: readonly string[]): Evolution {
   const [was, now] = [fixedParts(stored), fixedParts(wanted)];
   const moved = Object.keys(was).find((part) => was[part] !== now[part]);

@@ -5,7 +5,7 @@ import { Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
 import { counted } from '../runtime/words.js';
 import { ANY_FIELD } from '../store/ledger/ignored-fields.js';
-import type { Entry } from '../store/ledger/pipelines.js';
+import { configuredName, type Entry } from '../store/ledger/pipelines.js';
 import { limitsOf } from '../store/tables.js';
 import { countingCopies } from './copies.js';
 import { watchTables } from './tables.js';
@@ -73,7 +73,7 @@ export function createIntake(pipeline: Pipeline, entry: Entry, log: Log): Intake
       warnedAt = Date.now();
       log.warn(
         `Rejected ${counted(letters.length, 'record')}, the first at ${placeOf(letters[0], from.kind)}. ${letters[0].reason} ` +
-          `See "trueup dead-letters ${name}".`,
+          `See "trueup dead-letters ${configuredName(name)}".`,
       );
     },
   };

@@ -1,6 +1,6 @@
 /** Where a pipeline stands in its input, and the faults of an input that make it stop. */
 import type { Position, Positions } from '../changelog/messages.js';
-import type { Pipeline } from '../changelog/pipeline.js';
+import type { Pipeline, Start } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import { Expired, Replaced, type Source, type Survey } from '../source/source.js';
 import type { Entry } from '../store/ledger/pipelines.js';
@@ -33,8 +33,7 @@ export async function checkInput({ from, definition }: Pipeline, source: Source,
   return survey;
 }
 
-async function firstOffsets({ from }: Pipeline, source: Source, { partitions }: Survey): Promise<Map<number, number>> {
-  const start = from.kind === 'topic' ? from.start : undefined;
+export async function offsetsOf(start: Start | undefined, source: Source, { partitions }: Survey): Promise<Map<number, number>> {
   const timed = typeof start === 'number' ? await source.offsetsAt(start) : undefined;
   const offsetOf = (partition: number, end: number): number => (start === 'latest' ? end : (timed?.get(partition) ?? 0));
   return new Map(
@@ -50,7 +49,8 @@ export async function findStanding(postgres: Postgres, entry: Entry, pipeline: P
     const added = [...survey.partitions].filter(([partition]) => !positions.has(partition));
     if (added.length === 0) return { positions, survey };
     // A partition that is added later has nothing from before the pipeline's start, so all of it is read.
-    const offsets = positions.size === 0 ? await firstOffsets(pipeline, source, survey) : undefined;
+    const { from } = pipeline;
+    const offsets = positions.size === 0 && from.kind === 'topic' ? await offsetsOf(from.start, source, survey) : undefined;
     const origins = added.map(([partition, { start }]): [number, Position] => [
       partition,
       { offset: offsets?.get(partition) ?? 0, mark: start.mark },
@@ -64,7 +64,7 @@ export function explainInputFault(error: unknown, { name, from: { kind } }: Pipe
   if (error instanceof Expired) {
     return new Refusal(
       `In ${source.name}, ${error.message} before they were read, so the table cannot be made right by going on. ` +
-        `Raise the topic's retention, have the job write its result again, set from.start to that time, and ${startAgain(name)}.`,
+        `Raise the topic's retention, have the job write its result again, and with the time when it began ${startAgain(name, '--from TIME')}.`,
     );
   }
   if (!(error instanceof Replaced)) return error;

@@ -6,7 +6,7 @@ import { messageOf, Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
 import { trackProgress } from '../runtime/progress.js';
 import type { Source } from '../source/source.js';
-import { Superseded } from '../store/ledger/commit.js';
+import { gone, Superseded } from '../store/ledger/commit.js';
 import { countDeadLetters } from '../store/ledger/dead-letters.js';
 import { setHalted } from '../store/ledger/pipelines.js';
 import { readPositions } from '../store/ledger/positions.js';
@@ -16,6 +16,7 @@ import { startDelivery } from './delivery.js';
 import { goalOf, type Goal } from './goal.js';
 import { explainInputFault, findStanding, type Standing } from './partitions.js';
 import { prepare, type Prepared } from './prepare.js';
+import { successorOf, whenRebuilt } from './rebuild-follow.js';
 import { warnAtStart } from './warnings.js';
 import type { Worker } from './worker.js';
 
@@ -42,9 +43,15 @@ async function setUp({ stores, stopping }: Worker, pipeline: Pipeline, source: S
   return { postgres, standing, ...prepared };
 }
 
-async function apply(worker: Worker, pipeline: Pipeline, source: Source, isOnce: boolean, log: Log): Promise<Outcome> {
+async function apply(
+  worker: Worker,
+  pipeline: Pipeline,
+  source: Source,
+  setup: Setup,
+  isOnce: boolean,
+  log: Log,
+): Promise<Outcome> {
   const { retry } = worker;
-  const setup = await retry(() => setUp(worker, pipeline, source, log), worker.stopping);
   const { postgres, entry, courier, standing } = setup;
   warnAtStart(entry, source, standing, log);
   if (!isOnce) log.info(`Following ${source.name} into ${showAddress(entry.address)}.`);
@@ -84,6 +91,7 @@ async function apply(worker: Worker, pipeline: Pipeline, source: Source, isOnce:
 
   try {
     if (done !== 1) {
+      void whenRebuilt(postgres, entry, stop.signal, () => onFault(gone()));
       const share = source.share(entry.uid);
       const job = { ...setup, worker, pipeline, source, delivery, goal, log, onCommit, stop: stop.signal, giveUp: giveUp.signal };
       await Promise.all([consume(job, share).catch(onReadingFault), goal && watch(goal).catch(onFault)]);
@@ -103,19 +111,38 @@ async function apply(worker: Worker, pipeline: Pipeline, source: Source, isOnce:
   }
 }
 
+/** Notes why the pipeline has stopped, unless the reason is this worker's alone. */
+async function halt({ stores, stopping }: Worker, { name }: Pipeline, error: unknown): Promise<never> {
+  if (error instanceof Refusal ? !(error instanceof Superseded) : !stopping.aborted) {
+    const noting = stores.ledger().then((postgres) => setHalted(postgres, name, messageOf(error)));
+    await endsWithin(noting, LAST_WORD_MS);
+  }
+  throw error;
+}
+
 /**
  * Applies a pipeline's changelog until the worker is stopped, or with `isOnce` up to the input's current end. It waits out
  * outages. If it is stopped before it could finish, it rejects with the reason of the worker's signal.
  */
 export async function runPipeline(worker: Worker, pipeline: Pipeline, source: Source, isOnce: boolean): Promise<Outcome> {
-  try {
-    return await apply(worker, pipeline, source, isOnce, worker.log.child({ pipeline: pipeline.name }));
-  } catch (fault) {
-    const error = explainInputFault(fault, pipeline, source);
-    if (error instanceof Refusal ? !(error instanceof Superseded) : !worker.stopping.aborted) {
-      const noting = worker.stores.ledger().then((postgres) => setHalted(postgres, pipeline.name, messageOf(error)));
-      await endsWithin(noting, LAST_WORD_MS);
+  const log = worker.log.child({ pipeline: pipeline.name });
+  let uid: string | undefined;
+  for (;;) {
+    try {
+      const setup = await worker.retry(() => setUp(worker, pipeline, source, log), worker.stopping);
+      uid = setup.entry.uid;
+      return await apply(worker, pipeline, source, setup, isOnce, log);
+    } catch (fault) {
+      const error = explainInputFault(fault, pipeline, source);
+      // A swap can show as almost any refusal.
+      const next = error instanceof Refusal ? await successorOf(worker.stores, pipeline, uid).catch(() => undefined) : undefined;
+      if (next && uid !== undefined) {
+        if (!next.fits)
+          throw new Superseded('The pipeline was rebuilt with another configuration. Restart this worker with that one.');
+        log.info('The pipeline was rebuilt. Going on with its new table.');
+      }
+      if (!next?.fits) return halt(worker, pipeline, error);
+      uid = next.uid;
     }
-    throw error;
   }
 }

@@ -27,7 +27,7 @@ export function watchTruncates({ name, from, onTruncate, whereIs }: Pipeline, en
   return {
     admit(letter, partitionCount) {
       if (partitionCount > 1) {
-        const fix = `Have the producer write a new snapshot, set from.start to when that begins, and ${startAgain(name)}.`;
+        const fix = `Have the producer write a new snapshot, and with the time when that began ${startAgain(name, '--from TIME')}.`;
         throw new Refusal(`${stopped(letter)} ${UNORDERED} ${fix}`);
       }
       if (onTruncate === 'apply') return;

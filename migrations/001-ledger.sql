@@ -19,6 +19,13 @@ CREATE TABLE trueup.pipelines (
   amendments bigint NOT NULL DEFAULT 0,
   committed_at timestamptz,
   halted text,
+  -- Set if a rebuild made this entry: what was asked of it, and when it took the place of the one before.
+  rebuild_request text,
+  rebuilt_at timestamptz,
+  -- The user has said that the job began with no state at the first offsets.
+  is_restart boolean NOT NULL DEFAULT false,
+  -- Set while ClickHouse has yet to follow the ledger in a rebuild's swap.
+  swap json,
   UNIQUE (engine, target_schema, target_table)
 );
 

@@ -1,14 +1,26 @@
 /** The ways in which a table and its ledger can have parted, in the same words for both engines. */
 import { Refusal } from '../runtime/faults.js';
-import type { Entry } from './ledger/pipelines.js';
+import { configuredName, type Entry } from './ledger/pipelines.js';
 import { fixesOf, type Problem } from './problems.js';
 import { MARKER_SUFFIX, showAddress, type Address } from './table.js';
 
 /** A pipeline, which the ledger may not know yet. */
 export type Who = Pick<Entry, 'name' | 'address'> & Partial<Pick<Entry, 'uid'>>;
 
-export function startAgain(pipeline: string): string {
-  return `run "trueup reset ${pipeline} --apply", which drops the table, unless into.create is false, so that the next run fills it from the start`;
+/** The table has rows that this ledger cannot answer for. */
+export class Foreign extends Refusal {}
+
+export class NameTaken extends Refusal {
+  constructor(
+    message: string,
+    readonly suffix: string,
+  ) {
+    super(message);
+  }
+}
+
+export function startAgain(pipeline: string, flags?: string): string {
+  return `run "${['trueup rebuild', configuredName(pipeline), flags].filter(Boolean).join(' ')}", which fills the table anew from the input`;
 }
 
 export function tableDropped({ name, address }: Entry): Refusal {
@@ -28,14 +40,14 @@ export function markerLost({ name, address }: Entry): Refusal {
 }
 
 export function foreignMarker({ name, address }: Who): Refusal {
-  return new Refusal(
+  return new Foreign(
     `The table ${showAddress(address)} is written by a pipeline that this ledger does not know: another one writes it, or its ledger was lost. ` +
-      `Set postgres: to that ledger, or choose another into.table, or ${startAgain(name)}.`,
+      `Set postgres: to that ledger, or choose another into.table, or ${startAgain(name, '--force')}.`,
   );
 }
 
 export function foreignRows({ address }: Who): Refusal {
-  return new Refusal(
+  return new Foreign(
     `The table ${showAddress(address)} has rows that this ledger did not write, and reading the input again could double them. ` +
       'Set postgres: to the ledger that wrote them, or choose another into.table, or empty the table.',
   );
@@ -52,8 +64,9 @@ export function misfit(name: string, obstacle: string): Refusal {
 }
 
 export function nameTaken({ address }: Who, suffix: string): Refusal {
-  return new Refusal(
+  return new NameTaken(
     `${showAddress(address)}${suffix} exists and is not trueup's, and this pipeline needs that name. Rename or drop it, or choose another into.table.`,
+    suffix,
   );
 }
 
@@ -69,6 +82,10 @@ export function tableRestored({ name, address }: Entry, tableBatch: number): Ref
     `The table ${showAddress(address)} is at batch ${tableBatch}, and the ledger wrote later ones to it: the table was restored from a backup, ` +
       `or has lost data. Bring back the newest table, or ${startAgain(name)}.`,
   );
+}
+
+export function shadowGone(): Refusal {
+  return new Refusal('Another command has dropped or finished this rebuild. See "trueup status".');
 }
 
 export function refuseUnsafe(address: Address, all: readonly Problem[]): void {

@@ -116,3 +116,8 @@ export function columnsBehind(
   for (const { name, defaultValue } of found) if (isDerived(name)) for (const column of named(defaultValue)) found.add(column);
   return [...found];
 }
+
+/** What follows `CREATE TABLE copy AS table`. With the table's own engine, a replica's copy would be one more replica. */
+export function localEngine({ identity, engineFull }: Description): string {
+  return isReplica(identity) ? engineFull.replace(/^Replicated(\w+)\(('[^']*', )*/, 'ENGINE = $1(') : '';
+}

@@ -27,7 +27,7 @@ export async function windowProblems(
   return [unsafe(harm, `ALTER TABLE ${table} MODIFY SETTING ${setting} = ${DEDUPLICATION_WINDOW}`)];
 }
 
-async function viewsOn(clickhouse: ClickHouse, address: Address): Promise<View[]> {
+export async function viewsOn(clickhouse: ClickHouse, address: Address): Promise<View[]> {
   const rows = await clickhouse.query<Record<'database' | 'name' | 'uuid' | 'query' | 'statement', string>>(
     `SELECT database, name, uuid, as_select AS query, create_table_query AS statement FROM system.tables
      WHERE engine = 'MaterializedView'

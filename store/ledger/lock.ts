@@ -36,3 +36,14 @@ async function endSilentSessions(postgres: Postgres, lockName: string): Promise<
 export async function lockPipeline(sql: Sql, name: string): Promise<void> {
   await sql.query('SELECT FROM trueup.pipelines WHERE name = $1 FOR NO KEY UPDATE', [name]);
 }
+
+/** Keeps the holder of a lock from being taken for frozen while it works on other connections. */
+export async function whileAlive<T>(postgres: Postgres, sql: Sql, work: () => Promise<T>): Promise<T> {
+  // A transaction that has ended all the same fails its next statement.
+  const timer = setInterval(() => void sql.query('SELECT').catch(() => undefined), postgres.frozenMs / 3);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+  }
+}

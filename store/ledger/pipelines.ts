@@ -1,8 +1,10 @@
 import type { Definition, Engine } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
-import type { Sql } from '../postgres/postgres.js';
+import { takeNamedLock } from '../postgres/named-lock.js';
+import type { Postgres, Sql, Transaction } from '../postgres/postgres.js';
 import type { Address } from '../table.js';
 import { loadDefinition, storeDefinition, type StoredDefinition } from './definitions.js';
+import { contend, lockPipeline } from './lock.js';
 
 /** A pipeline as the ledger knows it. */
 export interface Entry {
@@ -21,6 +23,20 @@ export interface Entry {
   readonly committedAt: Date | null;
   /** Why a worker last gave up on it, until one starts it again. */
   readonly halted: string | null;
+  /** Set if a rebuild made it: what was asked of that, and when it took the pipeline's name. */
+  readonly rebuildRequest: string | null;
+  readonly rebuiltAt: Date | null;
+  /** The user has said that the job began with no state at its first offsets. */
+  readonly isRestart: boolean;
+  /** Set while ClickHouse has yet to follow the ledger in a rebuild's swap. The identity is null until it has. */
+  readonly swap: Swap | null;
+}
+
+export interface Swap {
+  /** The table that has the new rows, in the same database. */
+  readonly table: string;
+  /** The uid of the entry whose couriers wrote the old rows. */
+  readonly former: string;
 }
 
 export interface Revision {
@@ -29,35 +45,59 @@ export interface Revision {
   readonly began: Readonly<Record<number, number | undefined>>;
 }
 
-type EntryRow = Omit<Entry, 'address' | 'definition' | 'committedAt'> & {
+type EntryRow = Omit<Entry, 'address' | 'definition' | 'committedAt' | 'rebuiltAt'> & {
   engine: Engine;
   schema: string;
   table: string;
   definition: StoredDefinition;
   committed_at: string | null;
+  rebuilt_at: string | null;
 };
+
+/** A rebuild fills a shadow: an entry with a table of its own. No pipeline's name has a space. */
+export const shadowName = (name: string): string => `${name} rebuild`;
+
+/** The name that the user knows, given a pipeline's or its shadow's. */
+export const configuredName = (name: string): string => name.split(' ')[0];
 
 export async function findEntry(sql: Sql, name: string): Promise<Entry | undefined> {
   const rows = await sql.query<EntryRow>(
     `SELECT id, uid, name, engine, target_schema AS schema, target_table AS table, p.revision, definition, batch, halted,
        coalesce(table_oid::oid::text, table_identity) AS identity, to_json(committed_at) AS committed_at,
+       rebuild_request AS "rebuildRequest", to_json(rebuilt_at) AS rebuilt_at, is_restart AS "isRestart", swap,
        (SELECT json_array_length(definition -> 'columns') FROM trueup.revisions WHERE pipeline = p.id AND revision = 1) AS "firstWidth"
      FROM trueup.pipelines p JOIN trueup.revisions r ON (r.pipeline, r.revision) = (p.id, p.revision)
      WHERE name = $1`,
     [name],
   );
-  return rows.map(({ engine, schema, table, definition, committed_at, ...rest }) => ({
+  return rows.map(({ engine, schema, table, definition, committed_at, rebuilt_at, ...rest }) => ({
     ...rest,
     address: { engine, schema, table },
     definition: loadDefinition(definition),
     committedAt: committed_at === null ? null : new Date(committed_at),
+    rebuiltAt: rebuilt_at === null ? null : new Date(rebuilt_at),
   }))[0];
+}
+
+/** Runs `work` with the pipeline's entry, while no other worker can register, commit to or reset the pipeline. */
+export function withEntry<T>(
+  postgres: Postgres,
+  name: string,
+  work: (sql: Transaction, entry?: Entry) => Promise<T>,
+): Promise<T> {
+  return contend(postgres, name, true, async (sql) => {
+    // A new pipeline has no row to lock.
+    await takeNamedLock(sql, `trueup register ${name}`);
+    await lockPipeline(sql, name);
+    return work(sql, await findEntry(sql, name));
+  });
 }
 
 /** The entry of a pipeline that has a table. */
 export async function requireEntry(sql: Sql, name: string): Promise<Entry> {
   const entry = await findEntry(sql, name);
   if (entry?.identity) return entry;
+  if (entry?.swap) throw new Refusal(`A rebuild was cut off in its swap. Run "trueup run ${name} --once" to finish that.`);
   throw new Refusal(`This pipeline has not run yet. Run "trueup run ${name} --once" first.`);
 }
 
@@ -84,7 +124,7 @@ export async function insertEntry(
 
 export async function setIdentity(sql: Sql, { id, address }: Entry, identity: string): Promise<void> {
   const assignment = address.engine === 'postgres' ? 'table_oid = $2::text::oid' : 'table_identity = $2';
-  await sql.query(`UPDATE trueup.pipelines SET ${assignment} WHERE id = $1`, [id, identity]);
+  await sql.query(`UPDATE trueup.pipelines SET ${assignment}, swap = NULL WHERE id = $1`, [id, identity]);
 }
 
 /** Needs the pipeline's lock. */

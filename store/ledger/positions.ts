@@ -32,9 +32,9 @@ export function readOrigins(sql: Sql, entry: Entry): Promise<Positions> {
   return select(sql, entry, 'first_offset AS offset, first_mark AS mark');
 }
 
-/** Whether the table was made from all that the job has written. */
+/** Whether the table was made from all that the job has written since it last began with no state. */
 export async function hasWholeHistory(sql: Sql, entry: Entry): Promise<boolean> {
-  return [...(await readOrigins(sql, entry)).values()].every(({ offset }) => offset === 0);
+  return entry.isRestart || [...(await readOrigins(sql, entry)).values()].every(({ offset }) => offset === 0);
 }
 
 function parameters(positions: Positions): Buffer[] {
@@ -43,16 +43,20 @@ function parameters(positions: Positions): Buffer[] {
   return [intArray([...positions.keys()]), bigintArray(all.map(({ offset }) => offset)), valueArray('text', marks)];
 }
 
-/** Records where new partitions begin, unless another worker has added any since `knownCount` were seen. */
+/** Records where new partitions begin, unless another worker has added any since `knownCount` were seen. Needs the pipeline's lock. */
+export async function insertOrigins(sql: Sql, { id }: Pick<Entry, 'id'>, knownCount: number, origins: Positions): Promise<void> {
+  await sql.query(
+    `INSERT INTO trueup.positions
+     SELECT $1, p, o, m, o, m FROM unnest($3::int[], $4::bigint[], $5::text[]) AS new (p, o, m)
+     WHERE (SELECT count(*) FROM trueup.positions WHERE pipeline = $1) = $2`,
+    [id, knownCount, ...parameters(origins)],
+  );
+}
+
 export function addPartitions(postgres: Postgres, entry: Entry, knownCount: number, origins: Positions): Promise<void> {
   return contend(postgres, entry.name, false, async (sql) => {
     await lockPipeline(sql, entry.name);
-    await sql.query(
-      `INSERT INTO trueup.positions
-       SELECT $1, p, o, m, o, m FROM unnest($3::int[], $4::bigint[], $5::text[]) AS new (p, o, m)
-       WHERE (SELECT count(*) FROM trueup.positions WHERE pipeline = $1) = $2`,
-      [entry.id, knownCount, ...parameters(origins)],
-    );
+    await insertOrigins(sql, entry, knownCount, origins);
   });
 }
 

@@ -3,28 +3,24 @@ import type { Definition, Pipeline } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { takeNamedLock } from '../postgres/named-lock.js';
 import type { Postgres, Sql, Transaction } from '../postgres/postgres.js';
-import { misfit, tableTaken } from '../refusals.js';
+import { misfit, shadowGone, tableTaken } from '../refusals.js';
 import type { Stores } from '../stores.js';
+import { finishSwap } from '../swap.js';
 import { showAddress, type Address } from '../table.js';
 import { locate, openTable } from '../tables.js';
 import { storeDefinition } from './definitions.js';
 import { ignoredAmong } from './ignored-fields.js';
-import { contend, lockPipeline } from './lock.js';
-import { addRevision, deleteEntry, findEntry, insertEntry, ownerOf, setIdentity, type Entry } from './pipelines.js';
-
-/** Runs `work` with the pipeline's entry, while no other worker can register, commit to or reset the pipeline. */
-export function withEntry<T>(
-  postgres: Postgres,
-  name: string,
-  work: (sql: Transaction, entry?: Entry) => Promise<T>,
-): Promise<T> {
-  return contend(postgres, name, true, async (sql) => {
-    // A new pipeline has no row to lock.
-    await takeNamedLock(sql, `trueup register ${name}`);
-    await lockPipeline(sql, name);
-    return work(sql, await findEntry(sql, name));
-  });
-}
+import {
+  addRevision,
+  configuredName,
+  deleteEntry,
+  findEntry,
+  insertEntry,
+  ownerOf,
+  setIdentity,
+  withEntry,
+  type Entry,
+} from './pipelines.js';
 
 export async function compare(sql: Sql, entry: Entry, wanted: Definition, address: Address): Promise<ReturnType<typeof evolve>> {
   const [was, now] = [entry.address, address].map(showAddress);
@@ -35,13 +31,27 @@ export async function compare(sql: Sql, entry: Entry, wanted: Definition, addres
   return evolve(entry.definition, { ...wanted, into }, await ignoredAmong(sql, entry, names));
 }
 
+/** Whether the entry is as configured, so that `register` would change nothing. */
+export async function isAsConfigured(sql: Sql, entry: Entry, wanted: Definition, address: Address): Promise<boolean> {
+  const evolution = await compare(sql, entry, wanted, address);
+  return 'next' in evolution && storeDefinition(evolution.next) === storeDefinition(entry.definition);
+}
+
 /** The first definition, with a table that is the user's if either says so. */
 export function sparing(definition: Definition, other: Definition | undefined): Definition {
   return other?.into.isUsers ? { ...definition, into: { ...definition.into, isUsers: true } } : definition;
 }
 
 /** Takes one step towards a pipeline whose entry and table are as configured. Each step is a transaction of its own. */
-async function step(stores: Stores, sql: Sql, { name, definition }: Pipeline, address: Address, entry?: Entry): Promise<void> {
+async function step(
+  stores: Stores,
+  sql: Transaction,
+  { name, definition }: Pipeline,
+  address: Address,
+  entry?: Entry,
+): Promise<void> {
+  if (name !== configuredName(name)) throw shadowGone();
+  if (entry?.swap) return finishSwap(stores, sql, entry);
   if (!entry) {
     await takeNamedLock(sql, `trueup table ${showAddress(address)}`);
     const owner = await ownerOf(sql, address);
@@ -71,7 +81,9 @@ async function step(stores: Stores, sql: Sql, { name, definition }: Pipeline, ad
 
 /** An entry whose table was refused must not keep another pipeline from that table. */
 async function forgetUnclaimed(postgres: Postgres, name: string): Promise<void> {
-  await withEntry(postgres, name, async (sql, entry) => (entry?.identity === null ? deleteEntry(sql, entry) : undefined));
+  await withEntry(postgres, name, async (sql, entry) =>
+    entry?.identity === null && !entry.swap ? deleteEntry(sql, entry) : undefined,
+  );
 }
 
 /** The view holds no data, so one that was dropped, as Postgres demands before some changes to its table, is made again. */
@@ -92,8 +104,7 @@ export async function register(stores: Stores, pipeline: Pipeline): Promise<Entr
   for (;;) {
     const entry = await findEntry(postgres, pipeline.name);
     if (entry?.identity) {
-      const evolution = await compare(postgres, entry, pipeline.definition, address);
-      if ('next' in evolution && storeDefinition(evolution.next) === storeDefinition(entry.definition)) {
+      if (await isAsConfigured(postgres, entry, pipeline.definition, address)) {
         await restoreView(stores, entry);
         return entry;
       }
@@ -103,8 +114,11 @@ export async function register(stores: Stores, pipeline: Pipeline): Promise<Entr
     try {
       await withEntry(postgres, pipeline.name, (sql, locked) => step(stores, sql, pipeline, address, locked));
     } catch (error) {
-      if (error instanceof Refusal) await forgetUnclaimed(postgres, pipeline.name);
+      if (error instanceof Refusal && pipeline.name === configuredName(pipeline.name))
+        await forgetUnclaimed(postgres, pipeline.name);
       throw error;
     }
   }
 }
+
+export { withEntry };

@@ -7,7 +7,7 @@ import {
   engineOf,
   expectIds,
   FILE,
-  followResets,
+  followRebuilds,
   IN_CLICKHOUSE,
   IN_POSTGRES,
   namesOf,
@@ -40,7 +40,7 @@ describe.skipIf(!HAS_DATABASES)('a changed configuration', () => {
 
     const refusals = await refusalsOf(project);
     expect(refusals).toEqual(Object.assign({}, ...cases.map(([stem, [, message]]) => saying(namesOf(stem), message))));
-    expect(refusals).toEqual(saying(names, /Undo that, or run "trueup reset/));
+    expect(refusals).toEqual(saying(names, /Undo that, or run "trueup rebuild/));
     await expectIds(project, names, [1, 2]);
     await project.configure(pipelines(names)).demand('run', '--once');
     await expectIds(project, names, [1, 2, 3]);
@@ -100,7 +100,7 @@ describe.skipIf(!HAS_DATABASES)('a changed configuration', () => {
     expect(refusals).toEqual(saying([IN_CLICKHOUSE], /cannot change a column of the sorting key/));
     await expectIds(project, [IN_POSTGRES], [2, 2 ** 40]);
     await expectIds(project, [IN_CLICKHOUSE], [1, 2]);
-    await followResets(project, refusals);
+    await followRebuilds(project, refusals);
     await expectIds(project, BOTH, [2, 2 ** 40]);
   });
 
@@ -116,7 +116,7 @@ describe.skipIf(!HAS_DATABASES)('a changed configuration', () => {
     await expectIds(project, BOTH, [1, 2]);
     await expectIds(project, namesOf('upsert'), [2]);
 
-    await followResets(project, refusals);
+    await followRebuilds(project, refusals);
     for (const name of BOTH)
       expect(await project.query(engineOf(name), `SELECT * FROM ${name}_live`)).toEqual([{ id: 2, total: 20 }]);
   });

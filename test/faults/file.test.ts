@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { HAS_DATABASES } from '../product/project.js';
-import { applied, BOTH, expectIds, FILE, followResets, orders, refusalsOf, saying, watch } from './pipelines.js';
+import { applied, BOTH, expectIds, FILE, followRebuilds, orders, refusalsOf, saying, watch } from './pipelines.js';
 
 const lines = (...ids: number[]) => orders(...ids).join('\n') + '\n';
 
@@ -16,7 +16,7 @@ describe.skipIf(!HAS_DATABASES)('a rewritten input file', () => {
     await expectIds(project, BOTH, [1, 2, 3]);
   });
 
-  test('it stops a running worker, and is read from its start after a reset', async () => {
+  test('it stops a running worker, and is read from its start by a rebuild', async () => {
     const project = await applied();
     const worker = watch(project, 'run');
     project.append(FILE, orders(3));
@@ -26,7 +26,7 @@ describe.skipIf(!HAS_DATABASES)('a rewritten input file', () => {
     const refusals = await worker.refusals();
     expect(refusals).toEqual(saying(BOTH, /not the one that was read so far/));
     await expectIds(project, BOTH, [1, 2, 3]);
-    await followResets(project, refusals);
+    await followRebuilds(project, refusals);
     await expectIds(project, BOTH, [5, 6, 7, 8]);
   });
 });

@@ -7,7 +7,7 @@ import {
   BOTH,
   expectIds,
   FILE,
-  followResets,
+  followRebuilds,
   IN_CLICKHOUSE,
   IN_POSTGRES,
   namesOf,
@@ -28,7 +28,7 @@ async function backUp(project: Project): Promise<() => Promise<unknown>> {
 }
 
 describe.skipIf(!HAS_DATABASES)('a ledger that has parted from its tables', () => {
-  test('one that was restored from a backup is refused by a running worker and by the next, until a reset', async () => {
+  test('one that was restored from a backup is refused by a running worker and by the next, until a rebuild', async () => {
     const project = await applied();
     const restore = await backUp(project);
     const worker = watch(project, 'run');
@@ -42,7 +42,7 @@ describe.skipIf(!HAS_DATABASES)('a ledger that has parted from its tables', () =
     const refusals = await refusalsOf(project);
     expect(refusals).toEqual(restored);
     await expectIds(project, BOTH, [1, 2, 3]);
-    await followResets(project, refusals);
+    await followRebuilds(project, refusals);
     await expectIds(project, BOTH, [1, 2, 3, 4]);
   });
 
@@ -70,7 +70,7 @@ describe.skipIf(!HAS_DATABASES)('a ledger that has parted from its tables', () =
     await expectIds(project, [IN_CLICKHOUSE], ids);
   });
 
-  test('one that was lost while its tables have rows is refused by a running worker and by the next, until a reset', async () => {
+  test('one that was lost while its tables have rows is refused by a running worker and by the next, until a rebuild', async () => {
     const project = await applied();
     const worker = watch(project, 'run');
     project.append(FILE, orders(3));
@@ -82,7 +82,7 @@ describe.skipIf(!HAS_DATABASES)('a ledger that has parted from its tables', () =
     const refusals = await refusalsOf(project);
     expect(refusals).toEqual(saying(BOTH, /its ledger was lost.*Set postgres: to that ledger/));
     await expectIds(project, BOTH, [1, 2, 3]);
-    await followResets(project, refusals);
+    await followRebuilds(project, refusals);
     await expectIds(project, BOTH, [1, 2, 3, 4]);
   });
 

@@ -110,12 +110,13 @@ export function saying(names: readonly string[], pattern: RegExp): Record<string
   return Object.fromEntries(names.map((name) => [name, expect.stringMatching(pattern)]));
 }
 
-/** Runs the command that each message names, and then the pipelines. */
-export async function followResets(project: Project, refusals: Record<string, string>): Promise<void> {
+/** Runs the command that each message names, with "earliest" for a time, and then the pipelines. */
+export async function followRebuilds(project: Project, refusals: Record<string, string>): Promise<void> {
   await Promise.all(
     Object.entries(refusals).map(([name, message]) => {
-      expect(message).toContain(`run "trueup reset ${name} --apply"`);
-      return project.demand('reset', name, '--apply');
+      const command = /run "trueup (.*?)"/.exec(message)?.[1].replace('TIME', 'earliest').split(' ') ?? [];
+      expect(command.slice(0, 2), message).toEqual(['rebuild', name]);
+      return project.demand(...command);
     }),
   );
   await project.demand('run', ...Object.keys(refusals), '--once');

@@ -1,6 +1,18 @@
 import { describe, expect, test } from 'vitest';
 import { HAS_DATABASES, type Engine, type Project } from '../product/project.js';
-import { applied, BOTH, engineOf, expectIds, FILE, followResets, idsIn, orders, refusalsOf, saying, watch } from './pipelines.js';
+import {
+  applied,
+  BOTH,
+  engineOf,
+  expectIds,
+  FILE,
+  followRebuilds,
+  idsIn,
+  orders,
+  refusalsOf,
+  saying,
+  watch,
+} from './pipelines.js';
 
 type Statements = (table: string, engine: Engine) => string[];
 
@@ -41,7 +53,7 @@ const FAULTS: { what: string; fault: Statements; message: RegExp; left?: number[
 
 describe.skipIf(!HAS_DATABASES)('a table that is not as the ledger left it', () => {
   for (const { what, fault, message, left } of FAULTS) {
-    test(`one that ${what} is refused by a running worker and by the next, until a reset`, async () => {
+    test(`one that ${what} is refused by a running worker and by the next, until a rebuild`, async () => {
       const project = await applied();
       await inBoth(project, (table, engine) => [table, `${table}_marker`].flatMap((it) => copy(it, `old_${it}`, engine)));
       const worker = watch(project, 'run');
@@ -54,7 +66,7 @@ describe.skipIf(!HAS_DATABASES)('a table that is not as the ledger left it', () 
       const refusals = await refusalsOf(project);
       expect(refusals).toEqual(saying(BOTH, message));
       for (const name of BOTH) expect(await idsIn(project, name, name).catch(() => undefined), name).toEqual(left);
-      await followResets(project, refusals);
+      await followRebuilds(project, refusals);
       await expectIds(project, BOTH, [1, 2, 3, 4]);
     });
   }

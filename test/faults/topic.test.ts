@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { HAS_SERVERS } from '../product/project.js';
 import { projectOnKafka, useTopics } from './on-kafka.js';
-import { BOTH, expectIds, followResets, namesOf, orders, pipelines, refusalsOf, saying, watch } from './pipelines.js';
+import { BOTH, expectIds, followRebuilds, namesOf, orders, pipelines, refusalsOf, saying, watch } from './pipelines.js';
 
 describe.skipIf(!HAS_SERVERS)('a topic that cannot give a right table', () => {
   const topics = useTopics();
@@ -17,7 +17,7 @@ describe.skipIf(!HAS_SERVERS)('a topic that cannot give a right table', () => {
   const expire = (topic: string, offset: number) =>
     topics().admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: String(offset) }] });
 
-  test('a recreated topic is refused by a running worker and by the next, until a reset', async () => {
+  test('a recreated topic is refused by a running worker and by the next, until a rebuild', async () => {
     const { project, topic } = await appliedTopic();
     const worker = watch(project, 'run');
     await topics().send(topic, 0, orders(3));
@@ -30,7 +30,7 @@ describe.skipIf(!HAS_SERVERS)('a topic that cannot give a right table', () => {
     const refusals = await refusalsOf(project);
     expect(refusals).toEqual(saying(BOTH, /was recreated/));
     await expectIds(project, BOTH, [1, 2, 3]);
-    await followResets(project, refusals);
+    await followRebuilds(project, refusals);
     await expectIds(project, BOTH, [5, 6, 7, 8]);
   });
 
@@ -43,9 +43,9 @@ describe.skipIf(!HAS_SERVERS)('a topic that cannot give a right table', () => {
     await expire(topic, 4);
 
     const refusals = await refusalsOf(project);
-    expect(refusals).toEqual(saying(BOTH, /partition 0.* before they were read.*set from\.start/));
+    expect(refusals).toEqual(saying(BOTH, /partition 0.* before they were read.*--from TIME/));
     await expectIds(project, BOTH, [1, 2, 3]);
-    await followResets(project.configure(pipelines(BOTH, { from: { topic, start: 'earliest' } })), refusals);
+    await followRebuilds(project, refusals);
     await expectIds(project, BOTH, [5]);
   });
 
@@ -90,7 +90,7 @@ describe.skipIf(!HAS_SERVERS)('a topic that cannot give a right table', () => {
     const topic = await topics().create();
     await topics().send(topic, 0, orders(5, 6, 7));
     project.configure(pipelines(BOTH, { from: { topic } }));
-    expect(await refusalsOf(project)).toEqual(saying(BOTH, new RegExp(`${topic}.*trueup reset`)));
+    expect(await refusalsOf(project)).toEqual(saying(BOTH, new RegExp(`${topic}.*trueup rebuild`)));
     await expectIds(project, BOTH, [1, 2]);
   });
 });

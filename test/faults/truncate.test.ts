@@ -75,7 +75,7 @@ describe.skipIf(!HAS_SERVERS)('a truncate', () => {
       await topics().send(topic, 1, orders(1));
       await trueup.run('in_postgres');
       await topics().send(topic, 0, [TRUNCATE]);
-      await expect(trueup.run('in_postgres')).rejects.toThrow(/truncate at partition 0, offset 0.*one partition.*from\.start/);
+      await expect(trueup.run('in_postgres')).rejects.toThrow(/truncate at partition 0, offset 0.*one partition.*--from TIME/);
     });
     await expectIds(project, ['in_postgres'], [1]);
   });

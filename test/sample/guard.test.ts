@@ -51,7 +51,7 @@ describe.skipIf(!HAS_SERVERS)('the guard', () => {
       ),
     );
     project.append('in', messages.slice(5));
-    await worker.logs(/true_means: add.*trueup reset p --apply/);
+    await worker.logs(/true_means: add.*trueup rebuild p/);
     await worker.stop();
   });
 

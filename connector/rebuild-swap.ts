@@ -1,0 +1,62 @@
+/** The moment at which a shadow takes the pipeline's place, under the pipeline's lock. */
+import { counted } from '../runtime/words.js';
+import { countCorrections } from '../store/ledger/corrections.js';
+import { lockPipeline, whileAlive } from '../store/ledger/lock.js';
+import { findEntry, setIdentity, withEntry, type Entry } from '../store/ledger/pipelines.js';
+import { isBehind, promote, type Place } from '../store/ledger/rebuilds.js';
+import { takeNamedLock } from '../store/postgres/named-lock.js';
+import type { Transaction } from '../store/postgres/postgres.js';
+import { shadowGone } from '../store/refusals.js';
+import { openSwapIn, settle } from '../store/swap.js';
+import { showAddress } from '../store/table.js';
+import { checkLosses, checkPlace, writerOf } from './rebuild-review.js';
+import type { Worker } from './worker.js';
+
+interface Terms {
+  readonly place: Place;
+  readonly shadow: Entry;
+  readonly isForced: boolean;
+  /** Takes the shadow to the input's end, on connections of its own. */
+  readonly fill: () => Promise<unknown>;
+}
+
+/** Gives what the user should hear of. */
+export async function swap({ stores, retry, stopping }: Worker, name: string, terms: Terms): Promise<string[]> {
+  const { place, isForced, fill } = terms;
+  const { address, definition } = place;
+  const postgres = await stores.ledger();
+  let notes: string[] = [];
+
+  async function inLedger(sql: Transaction, old?: Entry): Promise<void> {
+    // The answer to an earlier try's commit was lost.
+    if (old?.uid === terms.shadow.uid) return;
+    // Readers must not see the table go back. PGlite has no other workers, and no other connection.
+    if (old && !postgres.isEmbedded && (await isBehind(sql, terms.shadow, old))) await whileAlive(postgres, sql, fill);
+    await takeNamedLock(sql, `trueup table ${showAddress(address)}`);
+    await lockPipeline(sql, terms.shadow.name);
+    const shadow = await findEntry(sql, terms.shadow.name);
+    if (shadow?.uid !== terms.shadow.uid) throw shadowGone();
+
+    await checkPlace(stores, sql, name, place, old, isForced);
+    const before = writerOf(address, old);
+    const left =
+      old?.identity && !before
+        ? [
+            `The old table ${showAddress(old.address)} in ${old.address.engine} is no longer written. Drop it when nothing reads it.`,
+          ]
+        : [];
+    const corrections = old ? await countCorrections(sql, old) : 0;
+    const lifted = corrections > 0 ? [`Dropped ${counted(corrections, 'correction')} with the old rows.`] : [];
+    notes = [...(await checkLosses(stores, place, shadow, old, isForced)), ...left, ...lifted];
+    const { table } = shadow.address;
+    if (address.engine === 'clickhouse')
+      return promote(sql, name, shadow, { ...place, swap: { table, former: (old ?? shadow).uid } });
+    await promote(sql, name, shadow, { address, definition });
+    const entry = { ...shadow, ...place, name };
+    await setIdentity(sql, entry, await (await openSwapIn(stores, place)).swapIn(sql, entry, table, before));
+  }
+
+  await retry(() => withEntry(postgres, name, inLedger), stopping);
+  if (address.engine === 'clickhouse') await retry(() => settle(stores, name), stopping);
+  return notes;
+}

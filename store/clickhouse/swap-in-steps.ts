@@ -1,0 +1,107 @@
+/**
+ * EXCHANGE TABLES would swap back if it came twice. So every step here copies from the shadow, by links to its files, and the
+ * shadow is dropped before anything else is written: a step that comes later than that fails.
+ */
+import { isDeepStrictEqual } from 'node:util';
+import { Outage, Refusal } from '../../runtime/faults.js';
+import { pause } from '../../runtime/retry.js';
+import type { Timeouts } from '../../runtime/timeouts.js';
+import type { Entry } from '../ledger/pipelines.js';
+import type { Place } from '../ledger/rebuilds.js';
+import { OVERLAY_SUFFIX } from '../overlay.js';
+import type { Sql } from '../postgres/postgres.js';
+import { isRejection } from '../rejection.js';
+import { showAddress, type Address } from '../table.js';
+import { columnsOf, describe, type Description } from './catalog.js';
+import type { ClickHouse } from './clickhouse.js';
+import { BUSY } from './faults.js';
+import { createMarker, namesOf } from './layout.js';
+import { literal } from './quote.js';
+import { elementsOf } from './swap-in-extras.js';
+import { clickHouseTable } from './table.js';
+
+const BUSY_WAIT_MS = 100;
+const FROM_EMPTY = 'allow_replace_partition_from_empty_source';
+
+export const family = ({ engine }: Description): string => engine.replace(/^(Replicated|Shared)/, '');
+
+/** Whether one statement can give the table all of the shadow's parts for its own. */
+export function takesInPlace(table: Description, shadow: Description): boolean {
+  const structure = (it: Description): unknown => [family(it), it.sortingKey, it.partitionKey, elementsOf(it)];
+  return !table.partitionKey && isDeepStrictEqual(structure(table), structure(shadow));
+}
+
+export function refuseToReplace({ address, definition: { into } }: Place, table: Description): void {
+  if (!into.isUsers && table.engine === family(table)) return;
+  throw new Refusal(
+    `The table ${showAddress(address)} is ${into.isUsers ? 'yours' : 'replicated'}, so it cannot be replaced, and ClickHouse can refill it in one step ` +
+      'only if it has no partitions and keeps its layout. Create an empty table, name it in into.table, and rebuild: readers can then move to its view.',
+  );
+}
+
+/** A server runs one statement of a name at a time, so this one waits for an insert that has passed the old fence. */
+async function inTurn(clickhouse: ClickHouse, statement: string, queryId: string, { requestMs }: Timeouts): Promise<void> {
+  for (const began = Date.now(); Date.now() - began < requestMs; await pause(BUSY_WAIT_MS)) {
+    try {
+      return await clickhouse.run(statement, queryId);
+    } catch (error) {
+      if (!isRejection(error, BUSY)) throw error;
+    }
+  }
+  throw new Outage(clickhouse.name, 'an earlier insert has not ended');
+}
+
+/** Whether a view that was made for the table with this suffix would work on the shadow's. */
+async function readsAlike(clickhouse: ClickHouse, address: Address, shadow: Address, suffix: string): Promise<boolean> {
+  const [was, now] = await Promise.all([address, shadow].map((it) => columnsOf(clickhouse, { ...it, table: it.table + suffix })));
+  return was.every(({ name, type }) => now.some((it) => it.name === name && it.type === type));
+}
+
+async function takingRows(clickhouse: ClickHouse, entry: Entry, shadow: Description, from: string): Promise<string> {
+  const [table, name] = [await describe(clickhouse, entry.address), namesOf(entry.address).table];
+  if (table && takesInPlace(table, shadow)) {
+    const known = await clickhouse.query(`SELECT 1 FROM system.settings WHERE name = ${literal(FROM_EMPTY)}`);
+    return `ALTER TABLE ${name} REPLACE PARTITION tuple() FROM ${from}${known.length > 0 ? ` SETTINGS ${FROM_EMPTY} = 1` : ''}`;
+  }
+  if (table) refuseToReplace(entry, table);
+  return `CREATE OR REPLACE TABLE ${name} CLONE AS ${from}`;
+}
+
+/** Gives the table's identity. */
+export async function swapTables(
+  clickhouse: ClickHouse,
+  sql: Sql,
+  entry: Entry,
+  shadow: Place,
+  timeouts: Timeouts,
+): Promise<string> {
+  const [names, own] = [entry, shadow].map(({ address }) => namesOf(address));
+  const [table, shadowTable] = [entry, shadow].map(({ address, definition }) =>
+    clickHouseTable(clickhouse, sql, address, definition),
+  );
+  const run = (statement: string): Promise<void> => inTurn(clickhouse, statement, `trueup-${entry.swap?.former}`, timeouts);
+  const description = await describe(clickhouse, shadow.address);
+
+  if (description) {
+    const taking = await takingRows(clickhouse, entry, description, own.table);
+    const overlay = await table.overlay.look(sql);
+    if (overlay.table === 'own') await shadowTable.overlay.make(sql);
+    const isAlike = (suffix: string): Promise<boolean> => readsAlike(clickhouse, entry.address, shadow.address, suffix);
+    const keepsViews = (await isAlike('')) && (overlay.table !== 'own' || (await isAlike(OVERLAY_SUFFIX)));
+    // A view and its table cannot change at once, so readers are sent to the shadow meanwhile. The alias marks a view as trueup's.
+    const detours = [...(overlay.view === 'own' ? [names.corrected] : []), names.view].map(
+      (view) => `CREATE OR REPLACE VIEW ${view} AS SELECT * FROM ${own.view} AS _trueup_copy`,
+    );
+    const marking = `${createMarker(names).replace('TABLE IF NOT EXISTS', 'OR REPLACE TABLE')} AS SELECT * FROM ${own.marker}`;
+    const lifting = overlay.table === 'own' ? [`CREATE OR REPLACE TABLE ${names.overlay} AS ${own.overlay}`] : [];
+    // An empty marker fences the old couriers, and vouches for neither the old rows nor the new.
+    for (const step of [`${marking} WHERE 0`, ...(keepsViews ? [] : detours), taking, ...lifting, marking]) await run(step);
+    await table.alter(sql, entry.definition);
+    await run(`DROP TABLE IF EXISTS ${own.table} SYNC`);
+  }
+  await shadowTable.drop(sql);
+  // A step of a process that was taken for dead may have begun just before the drop.
+  await run('SELECT 1 FORMAT Null');
+  await table.alter(sql, entry.definition);
+  return (await describe(clickhouse, entry.address))?.identity ?? 'dropped';
+}
