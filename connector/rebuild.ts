@@ -60,7 +60,9 @@ async function canGoOn({ stores }: Worker, shadow: Entry, source: Source): Promi
   try {
     await (await openTable(stores, shadow)).verify(shadow);
     const positions = await readPositions(await stores.ledger(), shadow);
-    const { partitions } = await source.survey(positions);
+    const { partitions, compaction } = await source.survey(positions);
+    // A tombstone may have come and gone meanwhile.
+    if (Date.now() - (shadow.committedAt?.getTime() ?? Date.now()) > (compaction?.tombstoneRetentionMs ?? Infinity)) return false;
     return [...partitions].every(([partition, { start }]) => start.offset <= (positions.get(partition)?.offset ?? 0));
   } catch (error) {
     if (error instanceof Replaced || (error instanceof Refusal && !(error instanceof Rejection))) return false;

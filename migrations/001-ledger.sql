@@ -94,8 +94,10 @@ CREATE TABLE trueup.outbox (
   id text NOT NULL,
   previous text NOT NULL,
   revision integer NOT NULL,
-  -- Null for a truncate.
+  -- Null for a truncate, and beside a mending.
   block bytea,
+  -- What a repair wants some keys to have. The first courier replaces it with the block that they lack.
+  mending json,
   -- A few of the block's rows, and their counts in the table before the first try.
   witnesses json NOT NULL,
   witnessed json,

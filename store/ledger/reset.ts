@@ -1,6 +1,7 @@
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { namesOf as clickHouseNames } from '../clickhouse/layout.js';
+import { dropEvents } from '../events-table.js';
 import { namesOf as postgresNames } from '../postgres/layout.js';
 import type { Stores } from '../stores.js';
 import { shadowPlace } from '../swap-in.js';
@@ -18,6 +19,7 @@ export interface Reset {
   readonly toEmpty?: string;
   /** Whether the ledger knew the pipeline. */
   readonly wasKnown: boolean;
+  readonly hasEvents: boolean;
   readonly wasRebuilding: boolean;
 }
 
@@ -40,6 +42,7 @@ async function resetEntry(stores: Stores, { name, definition }: Pipeline, apply:
     return {
       table: isClaimed ? address : undefined,
       wasKnown: entry !== undefined,
+      hasEvents: await dropEvents(stores, sql, name, apply),
       ...(isClaimed && spared.into.isUsers && { toEmpty }),
     };
   });
