@@ -1,11 +1,14 @@
 /** The result as `audit.source` recomputes it. */
 import type { Period } from '../changelog/bounds.js';
 import type { Pipeline } from '../changelog/pipeline.js';
-import { withAuditSource } from '../store/audit-source.js';
+import { Outage, Refusal } from '../runtime/faults.js';
+import { sourceFault, withAuditSource } from '../store/audit-source.js';
+import type { Loaded } from '../store/events-ledger.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import type { Transaction } from '../store/postgres/postgres.js';
 import type { Relation } from '../store/relation.js';
 import type { Auditor } from './auditor.js';
+import { loadEvents } from './events.js';
 
 /** Every fault says that it is the source's. */
 export interface Recomputation {
@@ -17,14 +20,24 @@ export interface Recomputation {
 
 /** Runs `work` with the pipeline's source, if it has one. `period` is what `:from` and `:to` stand for. */
 export function withRecomputation<T>(
-  { stores }: Auditor,
-  { audit: { source } }: Pipeline,
-  { entry }: { readonly entry: Entry; readonly period?: Period },
+  auditor: Auditor,
+  pipeline: Pipeline,
+  { entry, period }: { readonly entry: Entry; readonly period?: Period },
   work: (recomputation?: Recomputation) => Promise<T>,
 ): Promise<T> {
+  const { source } = pipeline.audit;
   if (!source) return work();
+  let loaded: Loaded | undefined;
   return work({
-    refresh: () => Promise.resolve(),
-    look: (_, use) => withAuditSource(source, entry.definition, stores.timeouts, use),
+    async refresh() {
+      if (!('events' in source)) return;
+      loaded = await loadEvents(auditor, pipeline, source.events, entry.address).catch((error: unknown) => {
+        throw error instanceof Refusal || error instanceof Outage ? sourceFault(error) : error;
+      });
+    },
+    look(sql, use) {
+      if ('events' in source && !loaded) throw new Error('The events were looked at before they were loaded.');
+      return withAuditSource(auditor.stores, { source, definition: entry.definition, period, loaded, sql }, use);
+    },
   });
 }

@@ -97,7 +97,10 @@ export function renderedType(type: ScalarType, { family }: ResultColumn): Scalar
 export const asCell = (column: Column): Column & { isCell: true } => ({ ...column, isCell: true });
 export const isCell = (column: Column): boolean => 'isCell' in column;
 
-/** The line break ends a comment on the query's last line. */
-export function asSubquery(query: string): string {
-  return `(\n${query.replace(/;(\s|--.*(?=\r?\n|$))*$/, '')}\n)`;
+/** The user's query, as what follows FROM. It runs read-only. */
+export interface SourceQuery {
+  readonly from: string;
+  readonly timeoutMs: number;
+  /** Otherwise it runs in the zone that its server gives a session. */
+  readonly isUtc: boolean;
 }

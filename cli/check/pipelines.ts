@@ -2,12 +2,12 @@ import type { Position } from '../../changelog/messages.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { checkInput, explainInputFault } from '../../connector/partitions.js';
 import { Expired } from '../../source/source.js';
-import { withAuditSource } from '../../store/audit-source.js';
 import { findEntry, type Entry } from '../../store/ledger/pipelines.js';
 import { readPositions } from '../../store/ledger/positions.js';
 import { missingTable, note } from '../../store/problems.js';
 import { tableDropped } from '../../store/refusals.js';
 import { cutTimes, ddlOf } from '../../store/tables.js';
+import { checkAuditSource } from './audit-source.js';
 import { fromWarning, section, type Section } from './report.js';
 import { checkServers, type Reach } from './servers.js';
 import { checkTarget } from './target.js';
@@ -43,13 +43,11 @@ async function checkPipeline(context: Context, pipeline: Pipeline, reach: Reach)
     else if (entry?.identity) throw tableDropped(entry);
     else if (isUsers) add(missingTable(...ddlOf(definition).slice(0, -2)));
   });
-  const others = [section(`${name}, the input`, () => checkSource(context, pipeline, entry))];
-  if (auditSource) {
-    others.push(
-      section(`${name}, the audit's source`, () => withAuditSource(auditSource, definition, stores.timeouts, async () => {})),
-    );
-  }
-  return [table, ...(await Promise.all(others))];
+  const [input, source = []] = await Promise.all([
+    section(`${name}, the input`, () => checkSource(context, pipeline, entry)),
+    auditSource && checkAuditSource(context, pipeline, auditSource, reach),
+  ]);
+  return [table, input, ...source];
 }
 
 /** Looks at all that these pipelines need, and writes nothing. */

@@ -32,7 +32,7 @@ export const reading = section({
 
 export const from = section({
   topic: topic.optional().describe('A Kafka topic'),
-  start: start.optional().describe('Where a new pipeline begins in the topic: earliest, latest, or a time with its zone'),
+  start: start.optional().describe('Where reading begins in the topic: earliest, latest, or a time with its zone'),
   file: text.optional().describe('A file with one message value a line'),
   kcat: text.optional().describe('A dump made by kcat -J'),
 });

@@ -5,11 +5,12 @@ import type { Session } from 'chdb';
 import { messageOf } from '../../runtime/faults.js';
 import { lockFolder } from '../folder-lock.js';
 import { loadChdb } from './chdb.js';
-import { blockRelation, type Block, type ClickHouse } from './clickhouse.js';
+import { blockRelation, type Block, type ClickHouse, type Guard } from './clickhouse.js';
 import { classifyAnswer } from './faults.js';
 import { literal } from './quote.js';
 import { LINES_FORMAT, parsePrintout, parseRows, PRINT_FORMAT, ROWS_FORMAT, splitLines } from './results.js';
-import { assignments, BLOCK_SETTINGS, TARGET_SETTINGS } from './settings.js';
+import { assignments, BLOCK_SETTINGS, guardSettings, TARGET_SETTINGS } from './settings.js';
+import { spooled } from './spool.js';
 
 const NAME = 'Embedded ClickHouse';
 // Tables in chdb's own default database have no UUID, and lose their rows on a restart.
@@ -29,10 +30,8 @@ function turns(): () => Promise<() => void> {
     });
 }
 
-async function* texts(session: Session, query: string): AsyncGenerator<string> {
-  const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
-  for await (const chunk of session.queryStream(query, { format: LINES_FORMAT }))
-    yield decoder.decode(chunk.raw(), { stream: true });
+function guarded(query: string, guard: Guard | undefined): string {
+  return guard ? `${query} SETTINGS ${assignments(guardSettings(guard))}` : query;
 }
 
 export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse> {
@@ -55,6 +54,19 @@ export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse
   const exchange = (text: string, format = ROWS_FORMAT): Promise<string> =>
     inTurn(async () => (await session.queryAsync(text, { format })).text());
 
+  async function* texts(query: string): AsyncGenerator<string> {
+    const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+    const end = await takeTurn();
+    try {
+      for await (const chunk of session.queryStream(query, { format: LINES_FORMAT }))
+        yield decoder.decode(chunk.raw(), { stream: true });
+    } catch (error) {
+      throw classify(error);
+    } finally {
+      end();
+    }
+  }
+
   // chdb has no input(), so the block goes by way of a file.
   const overBlock = ({ structure, block, beside }: Block, text: (from: string) => string): Promise<string> =>
     inTurn(async () => {
@@ -73,19 +85,11 @@ export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse
 
   return {
     name: NAME,
-    query: async (text) => parseRows(await exchange(text)),
+    query: async (text, guard) => parseRows(await exchange(guarded(text, guard))),
     run: async (text) => void (await exchange(text)),
     print: async (statement) => parsePrintout(await exchange(statement, PRINT_FORMAT)),
-    async *lines(text) {
-      const end = await takeTurn();
-      try {
-        yield* splitLines(texts(session, text));
-      } catch (error) {
-        throw classify(error);
-      } finally {
-        end();
-      }
-    },
+    // A reader that kept the turn would wait for ever on the next result that it opens.
+    lines: (text, guard) => splitLines(spooled(texts(guarded(text, guard)), folder)),
     // The settings are the statement's own: a token that stayed set in the session would drop the next insert.
     async insert({ into, select, fence, token, ...block }) {
       const settings = assignments({ ...BLOCK_SETTINGS, insert_deduplication_token: token });

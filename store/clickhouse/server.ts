@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { tmpdir } from 'node:os';
 import { Readable } from 'node:stream';
-import { text as textOf } from 'node:stream/consumers';
 import {
   ClickHouseError,
   ClickHouseLogLevel,
@@ -10,14 +10,15 @@ import {
 } from '@clickhouse/client';
 import { Outage, Refusal } from '../../runtime/faults.js';
 import { once } from '../../runtime/once.js';
-import type { Timeouts } from '../../runtime/timeouts.js';
+import { GRACE_MS, LONGEST_TIMER_MS, type Timeouts } from '../../runtime/timeouts.js';
 import { isRejection } from '../rejection.js';
-import { blockRelation, type ClickHouse } from './clickhouse.js';
+import { blockRelation, type ClickHouse, type Guard } from './clickhouse.js';
 import { classifyAnswer, classifyFailure, CUT_IN_NULLS } from './faults.js';
 import { literal } from './quote.js';
 import { LINES_FORMAT, parsePrintout, parseRows, PRINT_FORMAT, ROWS_FORMAT, splitLines } from './results.js';
 import {
   BLOCK_SETTINGS,
+  guardSettings,
   knownSettingsQuery,
   only,
   SOURCE_SETTINGS,
@@ -25,9 +26,9 @@ import {
   USER_SETTINGS,
   type Settings,
 } from './settings.js';
+import { spooled } from './spool.js';
 
 const CONNECTIONS = 32;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 type Request = Omit<Parameters<ClickHouseClient['exec']>[0], 'clickhouse_settings'> & {
   values?: Readable;
@@ -57,6 +58,12 @@ function openClient(text: string): { client: ClickHouseClient; name: string } {
   }
 }
 
+async function joined(pieces: AsyncIterable<string>): Promise<string> {
+  let text = '';
+  for await (const piece of pieces) text += piece;
+  return text;
+}
+
 /** It connects when it is first used. An audit's source may have a read-only user, who is left with the settings it has. */
 export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 'target' | 'source'): ClickHouse {
   const { client, name } = openClient(url);
@@ -72,19 +79,21 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
     return stream.setEncoding('utf8');
   }
 
-  async function exchange(request: Request, limitMs = LONGEST_TIMER_MS): Promise<string> {
+  async function* answer(request: Request, limitMs = Infinity): AsyncGenerator<string> {
     const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(), limitMs);
+    const timer = setTimeout(() => timeout.abort(), Math.min(limitMs, LONGEST_TIMER_MS));
     try {
       const stream = await send({ ...request, abort_signal: timeout.signal });
       timeout.signal.addEventListener('abort', () => stream.destroy(new Error('timed out')));
-      return await textOf(stream);
+      yield* stream;
     } catch (error) {
       throw timeout.signal.aborted ? new Outage(name, `no answer in ${limitMs / 1000} s`) : classify(error);
     } finally {
       clearTimeout(timer);
     }
   }
+
+  const exchange = (request: Request, limitMs?: number): Promise<string> => joined(answer(request, limitMs));
 
   const exchangeBlock = (request: Request): Promise<string> =>
     exchange(request, requestMs).catch((error: unknown) => {
@@ -93,7 +102,8 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
 
   const wanted = role === 'target' ? TARGET_SETTINGS : SOURCE_SETTINGS;
   const settable = once(async () => {
-    const request = { query: knownSettingsQuery(wanted, BLOCK_SETTINGS), settings: { default_format: ROWS_FORMAT } };
+    const query = knownSettingsQuery(wanted, BLOCK_SETTINGS, guardSettings({ timeoutMs: 0, isUtc: true }));
+    const request = { query, settings: { default_format: ROWS_FORMAT } };
     const [{ known, changeable }] = parseRows<Record<string, string[]>>(await exchange(request, requestMs));
     return role === 'target' ? known : changeable;
   });
@@ -102,17 +112,22 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
     settings: { ...only(settings, await settable()), default_format: format },
   });
 
+  // A user who may change no setting leaves the limit to this side.
+  async function* guarded(text: string, format: string, guard: Guard): AsyncGenerator<string> {
+    yield* answer(await inFormat(text, format, { ...wanted, ...guardSettings(guard) }), guard.timeoutMs + GRACE_MS);
+  }
+
   return {
     name,
-    query: async (text) => parseRows(await exchange(await inFormat(text, ROWS_FORMAT), requestMs)),
+    async query(text, guard) {
+      if (!guard) return parseRows(await exchange(await inFormat(text, ROWS_FORMAT), requestMs));
+      return parseRows(await joined(guarded(text, ROWS_FORMAT, guard)));
+    },
     run: async (text, queryId) => void (await exchange({ ...(await inFormat(text, ROWS_FORMAT)), query_id: queryId })),
     print: async (statement) => parsePrintout(await exchange(await inFormat(statement, PRINT_FORMAT, USER_SETTINGS))),
-    async *lines(text) {
-      try {
-        yield* splitLines(await send(await inFormat(text, LINES_FORMAT)));
-      } catch (error) {
-        throw classify(error);
-      }
+    async *lines(text, guard) {
+      // The time limit is the query's, so its result is taken off the server at once, however slow the reader is.
+      yield* splitLines(guard ? spooled(guarded(text, LINES_FORMAT, guard), tmpdir()) : answer(await inFormat(text, LINES_FORMAT)));
     },
     async insert({ into, select, fence, structure, block, beside, token, queryId }) {
       let rows = 0;

@@ -1,4 +1,5 @@
 /** What trueup relies on, whatever the user's profile says. A server is sent only the settings that its release knows. */
+import type { Guard } from './clickhouse.js';
 import { literal } from './quote.js';
 
 export type Settings = Readonly<Record<string, string | number>>;
@@ -26,6 +27,20 @@ const READING: Settings = {
 };
 
 export const SOURCE_SETTINGS: Settings = READING;
+
+export function guardSettings({ timeoutMs, isUtc }: Guard): Settings {
+  return {
+    ...(isUtc && { session_timezone: 'UTC' }),
+    // Without it, a subquery would look for `events` among the database's tables.
+    enable_global_with_statement: 1,
+    max_execution_time: timeoutMs / 1000,
+    // Otherwise a query may be ended on a mere estimate.
+    timeout_before_checking_execution_speed: 0,
+    cancel_http_readonly_queries_on_client_close: 1,
+    // Under 1 the query could have no SETTINGS of its own.
+    readonly: 2,
+  };
+}
 
 /** A user's statement has taken effect by the time that it returns. */
 export const USER_SETTINGS: Settings = { async_insert: 0, mutations_sync: 2 };

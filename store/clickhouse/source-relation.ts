@@ -1,7 +1,7 @@
 import type { ScalarType } from '../../changelog/column-type.js';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import type { Relation } from '../relation.js';
-import { asCell, asSubquery, matchColumn, renderedType, type ResultColumn } from '../source-columns.js';
+import { asCell, matchColumn, renderedType, type ResultColumn, type SourceQuery } from '../source-columns.js';
 import type { ClickHouse } from './clickhouse.js';
 import { scalarCell } from './columns.js';
 import { renderCell, type ScalarSql } from './nested.js';
@@ -27,12 +27,16 @@ function convert(type: ScalarType, value: string, found: ResultColumn, secondDig
 }
 
 export async function clickHouseSource(
-  clickhouse: ClickHouse,
-  query: string,
+  server: ClickHouse,
+  { from, ...guard }: SourceQuery,
   definition: Definition,
   secondDigits: number,
 ): Promise<Relation> {
-  const from = asSubquery(query);
+  const clickhouse: ClickHouse = {
+    ...server,
+    query: (text) => server.query(text, guard),
+    lines: (text) => server.lines(text, guard),
+  };
   const described = await clickhouse.query<{ name: string; type: string }>(`DESCRIBE ${from}`);
   const result = described.map(({ name, type }) => resultColumn(name, type));
   const columns = rowColumns(definition);

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { codeOf, messageOf, Outage, Refusal } from '../../runtime/faults.js';
-import type { Timeouts } from '../../runtime/timeouts.js';
+import { LONGEST_TIMER_MS, type Timeouts } from '../../runtime/timeouts.js';
 import type { Printout } from '../printout.js';
 import { classify } from './faults.js';
 import { takeNamedLock, tryNamedLock } from './named-lock.js';
@@ -36,8 +36,8 @@ function statements(send: Send): Transaction {
   };
 }
 
-/** It connects when it is first used. */
-export function connectPostgres(url: string, timeouts: Timeouts): Postgres {
+/** It connects when it is first used. Even a patient statement must be answered within `patienceMs`, if that is given. */
+export function connectPostgres(url: string, timeouts: Timeouts, patienceMs?: number): Postgres {
   const { requestMs, frozenMs } = timeouts;
   const connectionString = verifying(url);
   const name = nameOf(connectionString);
@@ -60,8 +60,9 @@ export function connectPostgres(url: string, timeouts: Timeouts): Postgres {
     const client = await pool.connect().catch((error: unknown) => Promise.reject(classify(error, name)));
     const send: Send = (request) =>
       new Promise((resolve, reject) => {
-        const giveUp = (): void => reject(new Outage(name, `no answer in ${requestMs / 1000} s`));
-        const timer = isPatient ? undefined : setTimeout(giveUp, requestMs);
+        const limitMs = isPatient ? patienceMs : requestMs;
+        const giveUp = (ms: number): void => reject(new Outage(name, `no answer in ${ms / 1000} s`));
+        const timer = limitMs === undefined ? undefined : setTimeout(giveUp, Math.min(limitMs, LONGEST_TIMER_MS), limitMs);
         void request(client)
           .then(resolve, (error: unknown) => reject(classify(error, name)))
           .finally(() => clearTimeout(timer));

@@ -1,11 +1,13 @@
 import { isNested, type ColumnType } from '../../changelog/column-type.js';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
+import { Outage } from '../../runtime/faults.js';
+import { LONGEST_TIMER_MS } from '../../runtime/timeouts.js';
 import type { Relation } from '../relation.js';
-import { asCell, asSubquery, matchColumn, renderedType, type Family, type ResultColumn } from '../source-columns.js';
+import { asCell, matchColumn, renderedType, type Family, type ResultColumn, type SourceQuery } from '../source-columns.js';
 import { arrayItem, declaredType } from './columns.js';
 import { arrayCell, jsonCell } from './nested.js';
-import type { Postgres, Sql } from './postgres.js';
-import { identifier } from './quote.js';
+import type { Postgres, Sql, Transaction } from './postgres.js';
+import { identifier, identifiers } from './quote.js';
 import { countedRows, postgresRelation } from './relation.js';
 import { scalarCell, type ScalarSql } from './scalar-cell.js';
 
@@ -56,6 +58,7 @@ async function describe(sql: Sql, subquery: string): Promise<ResultColumn[]> {
   // The outer join makes one row of NULLs, which has the query's names and types, without running it.
   const nulls = `(SELECT s.* FROM (SELECT) one LEFT JOIN (SELECT * FROM ${subquery} q LIMIT 0) s ON true) typed`;
   const names = await sql.query<{ name: string }>(`SELECT json_object_keys(row_to_json(typed.*)) AS name FROM ${nulls}`);
+  if (names.length === 0) return [];
   const aliases = names.map((_, c) => `c${c}`);
   // COALESCE turns a domain into its base type.
   const types = aliases.map((alias) => `pg_typeof(coalesce(${alias}, NULL))::text`);
@@ -65,20 +68,45 @@ async function describe(sql: Sql, subquery: string): Promise<ResultColumn[]> {
   return names.map(({ name }, c) => resultColumn(name, found[c]));
 }
 
-/** The query runs read-only, and both of its passes see one snapshot. */
+function sourceRelation(sql: Sql, from: string, result: readonly ResultColumn[], definition: Definition): Relation {
+  const columns = rowColumns(definition);
+  const keyWidth = definition.key.length;
+  const cells = new Map(columns.map((it, c) => [it.name, sourceCell(it.type, matchColumn(it, result), c < keyWidth)]));
+  const list = countedRows(columns.map(asCell), keyWidth, ({ name }) => cells.get(name) ?? name, '1');
+  return postgresRelation(sql, `SELECT ${list} FROM ${from} s`);
+}
+
+const IN_UTC = `SET LOCAL TimeZone = 'UTC'`;
+
+/** Both of the query's passes see one snapshot. The time limit is on each statement, so it does not run between two pages. */
 export function withPostgresSource<T>(
   postgres: Postgres,
-  query: string,
+  { from, timeoutMs, isUtc }: SourceQuery,
   definition: Definition,
   work: (relation: Relation) => Promise<T>,
 ): Promise<T> {
   return postgres.transaction({ mode: 'ISOLATION LEVEL REPEATABLE READ READ ONLY', isPatient: true }, async (sql) => {
-    const subquery = asSubquery(query);
-    const result = await describe(sql, subquery);
-    const columns = rowColumns(definition);
-    const keyWidth = definition.key.length;
-    const cells = new Map(columns.map((it, c) => [it.name, sourceCell(it.type, matchColumn(it, result), c < keyWidth)]));
-    const list = countedRows(columns.map(asCell), keyWidth, ({ name }) => cells.get(name) ?? name, '1');
-    return work(postgresRelation(sql, `SELECT ${list} FROM ${subquery} s`));
+    await sql.script(`SET LOCAL statement_timeout = ${Math.min(Math.ceil(timeoutMs), LONGEST_TIMER_MS)}; ${isUtc ? IN_UTC : ''}`);
+    return work(sourceRelation(sql, from, await describe(sql, from), definition));
   });
+}
+
+let copies = 0;
+
+/**
+ * For PGlite, whose one transaction must go on writing while the result is read. The query runs once, into a temporary table,
+ * which a read-only savepoint may fill. Nothing can interrupt it, so the time limit is applied when it has ended.
+ */
+export async function copiedSource(sql: Transaction, { from, timeoutMs }: SourceQuery, definition: Definition): Promise<Relation> {
+  const copy = `pg_temp.source_${++copies}`;
+  await sql.script(IN_UTC);
+  const result = await describe(sql, from);
+  const select = `SELECT ${identifiers([...new Set(definition.columns.map((it) => matchColumn(it, result)))])} FROM ${from} s`;
+  await sql.query(`CREATE TEMPORARY TABLE ${copy} ON COMMIT DROP AS ${select} WITH NO DATA`);
+  const began = performance.now();
+  await sql.script('SAVEPOINT source; SET TRANSACTION READ ONLY');
+  await sql.query(`INSERT INTO ${copy} ${select}`);
+  await sql.script('RELEASE source');
+  if (performance.now() - began > timeoutMs) throw new Outage('Embedded Postgres', 'it cannot stop a query that has begun');
+  return sourceRelation(sql, copy, result, definition);
 }

@@ -1,0 +1,51 @@
+/** Looks at a pipeline's `audit.source`. The query is only described, and no event is loaded. */
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { openEventsInput } from '../../auditor/events-input.js';
+import type { AuditSource, Events } from '../../changelog/audit-plan.js';
+import { periodOf } from '../../changelog/bounds.js';
+import { Changes } from '../../changelog/changes.js';
+import type { Pipeline } from '../../changelog/pipeline.js';
+import { SILENT } from '../../runtime/log.js';
+import { withAuditSource } from '../../store/audit-source.js';
+import { readLoaded } from '../../store/events-ledger.js';
+import { note } from '../../store/problems.js';
+import { openStores, type Stores } from '../../store/stores.js';
+import type { Context } from '../context.js';
+import { section, type Section } from './report.js';
+import type { Reach } from './servers.js';
+
+/** Decodes the first of the events that the next audit would read. */
+async function checkEvents(context: Context, pipeline: Pipeline, events: Events, { ledger }: Reach): Promise<void> {
+  const loaded = ledger === 'current' ? await readLoaded(await context.stores.postgres(), pipeline.name) : undefined;
+  const plan = await (await openEventsInput({ ...context, log: SILENT }, pipeline, events)).plan(loaded, true);
+  const changes = new Changes();
+  for await (const _ of plan.read(changes, new AbortController().signal)) if (changes.count > 0) break;
+}
+
+/** Stands in for an embedded engine that the first run will make. */
+async function withScratchStores(context: Context, work: (stores: Stores) => Promise<void>): Promise<void> {
+  const dataFolder = await mkdtemp(join(tmpdir(), 'trueup-check-'));
+  const stores = openStores({ dataFolder, timeouts: context.stores.timeouts }, SILENT);
+  try {
+    await work(stores);
+  } finally {
+    await stores.close();
+    await rm(dataFolder, { recursive: true });
+  }
+}
+
+export function checkAuditSource(context: Context, pipeline: Pipeline, source: AuditSource, reach: Reach): Promise<Section[]> {
+  const { name, definition, audit } = pipeline;
+  const period = audit.scope && periodOf(definition, audit.scope, Date.now());
+  const describe = (stores: Stores): Promise<void> => withAuditSource(stores, { source, definition, period }, async () => {});
+  const state = 'events' in source ? reach.engines[definition.into.engine] : 'open';
+  return Promise.all([
+    ...('events' in source ? [section(`${name}, the audit's events`, () => checkEvents(context, pipeline, source.events, reach))] : []),
+    section(`${name}, the audit's source`, async (add) => {
+      if (state === undefined) add(note('the query was not looked at, since its engine did not answer'));
+      else await (state === 'open' ? describe(context.stores) : withScratchStores(context, describe));
+    }),
+  ]);
+}
