@@ -109,7 +109,7 @@ export async function openCorrections(stores: Stores, entry: Entry): Promise<Cor
     offer,
     async create() {
       await offer();
-      if (isLocal) await withEntry(postgres, entry.name, (sql) => overlay.sweep(sql, entry));
+      if (isLocal) await postgres.transaction({ isPatient: true }, (sql) => overlay.sweep(sql, entry));
       else await overlay.sweep(postgres, entry);
     },
 

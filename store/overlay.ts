@@ -38,6 +38,13 @@ export interface Overlay {
   drop(sql: Sql): Promise<void>;
 }
 
+/** For a table that is being claimed. An overlay that is there already was made from `check --ddl`, or outlived another table. */
+export async function adoptOverlay(sql: Sql, overlay: Overlay): Promise<void> {
+  if ((await overlay.look(sql)).table !== 'own') return;
+  await overlay.empty(sql);
+  await overlay.refit(sql);
+}
+
 /**
  * An overlay's own columns: the key's hash, the row's number among the key's, the batch that wrote it, and its copies.
  * A count of -1 says that the key has no row, and one of 0 that this row is gone.

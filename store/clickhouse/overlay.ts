@@ -6,8 +6,17 @@ import type { Layout } from '../../changelog/layout.js';
 import type { Column } from '../../changelog/pipeline.js';
 import { Outage } from '../../runtime/faults.js';
 import { straysAmong, type Stamp } from '../ledger/corrections.js';
-import { keyColumns, overlayColumns, overlayRows, OWN_COLUMNS, type Occupant, type Overlay, type Presence } from '../overlay.js';
-import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
+import {
+  CORRECTED_SUFFIX,
+  keyColumns,
+  OVERLAY_SUFFIX,
+  overlayColumns,
+  overlayRows,
+  OWN_COLUMNS,
+  type Occupant,
+  type Overlay,
+  type Presence,
+} from '../overlay.js';
 import { VIEW_SUFFIX, type Address } from '../table.js';
 import { blockColumn } from './block.js';
 import { columnsOf, type StoredColumn } from './catalog.js';

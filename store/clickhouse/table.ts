@@ -4,6 +4,7 @@ import type { Definition } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { batchOfBlock, possibleMarks } from '../ledger/outbox.js';
 import type { Entry } from '../ledger/pipelines.js';
+import { adoptOverlay } from '../overlay.js';
 import type { Sql } from '../postgres/postgres.js';
 import { filledColumn, fixesOf, type Problem } from '../problems.js';
 import * as refusals from '../refusals.js';
@@ -123,11 +124,12 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
       const [obstacle] = await obstacles(sql, entry);
       if (obstacle) throw obstacle;
       refusals.refuseUnsafe(address, await review(clickhouse, address, layout));
-      // A marker or an overlay that outlived its table.
-      await (isForeign ? drop([]) : overlay.drop(sql));
+      // A marker that outlived its table.
+      if (isForeign) await drop([]);
       for (const statement of creation(address, layout).slice(isUsers ? 1 : 0)) await clickhouse.query(statement);
       await firstMark(clickhouse, entry);
       await ownMark(entry);
+      await adoptOverlay(sql, overlay);
       return checkLayout(entry);
     },
 

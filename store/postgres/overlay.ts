@@ -1,8 +1,17 @@
+import { randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { Layout } from '../../changelog/layout.js';
-import type { Column } from '../../changelog/pipeline.js';
 import { isStray } from '../ledger/corrections.js';
-import { keyColumns, overlayColumns, overlayRows, OWN_COLUMNS, type Overlay, type Presence } from '../overlay.js';
-import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
+import {
+  CORRECTED_SUFFIX,
+  keyColumns,
+  OVERLAY_SUFFIX,
+  overlayColumns,
+  overlayRows,
+  OWN_COLUMNS,
+  type Overlay,
+  type Presence,
+} from '../overlay.js';
 import type { Address } from '../table.js';
 import { valueArray } from './arrays.js';
 import { isCorrectedView } from './catalog.js';
@@ -16,7 +25,7 @@ import { identifier, identifiers } from './quote.js';
 
 /** The key's values. -0 equals 0 in Postgres and in a key, but rows that differ by it are two. */
 function keyValues(layout: Layout, alias: string): string[] {
-  return keyColumns(layout).map(({ name, type }: Column) => {
+  return keyColumns(layout).map(({ name, type }) => {
     const value = alias + identifier(name);
     if (layout.key.length > 0) return value;
     if (type.kind === 'float') return `float8send(${value})`;
@@ -42,12 +51,22 @@ export function overlayCreation(address: Address, layout: Layout): string[] {
     ...indexed.map((parts) => `CREATE INDEX ON ${overlay} (${parts})`),
     `CREATE OR REPLACE VIEW ${corrected} AS SELECT ${list} FROM ${view} l WHERE NOT EXISTS (SELECT FROM ${overlay} o ` +
       `WHERE _trueup_count <> 0 AND ${keyHash(layout, 'o.')} = ${keyHash(layout, 'l.')} AND ${same.join(' AND ')}) ` +
-      `UNION ALL SELECT ${list} FROM ${overlay}, generate_series(1, _trueup_count) AS _trueup_copy`,
+      // Postgres expects a thousand rows of each series, and would plan the reader's query for that many.
+      `UNION ALL SELECT ${list} FROM ${overlay} WHERE _trueup_count = 1 ` +
+      `UNION ALL SELECT ${list} FROM ${overlay}, generate_series(1, _trueup_count) AS _trueup_copy WHERE _trueup_count > 1`,
   ];
 }
 
+function columnsOf(sql: Sql, relation: string): Promise<{ name: string }[]> {
+  return sql.query(
+    `SELECT attname AS name, atttypid, atttypmod, attcollation FROM pg_attribute
+     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
+    [relation],
+  );
+}
+
 export function postgresOverlay(postgres: Sql, address: Address, layout: Layout): Overlay {
-  const { overlay, corrected } = namesOf(address);
+  const { view, overlay, corrected } = namesOf(address);
   const columns = overlayColumns(layout);
 
   async function look(sql: Sql): Promise<Presence> {
@@ -67,21 +86,21 @@ export function postgresOverlay(postgres: Sql, address: Address, layout: Layout)
     return presence;
   }
 
-  // The old table is dropped last, so that the view is only replaced, and what the user has built on it stays.
   async function make(sql: Sql): Promise<void> {
-    const { table, view } = await look(sql);
-    const creation = overlayCreation(address, layout).slice(0, view === 'other' ? -1 : undefined);
-    if (!table) return runAll(sql, creation);
-    const [{ name, had }] = await sql.query<{ name: string; had: string[] }>(
-      `SELECT '_trueup_' || attrelid AS name, json_agg(attname) AS had FROM pg_attribute WHERE attrelid = to_regclass($1) GROUP BY 1`,
-      [overlay],
-    );
+    const { table, view: held } = await look(sql);
+    const creation = overlayCreation(address, layout);
+    const [makeTable, makeView] = [creation.slice(0, -1), held === 'other' ? [] : creation.slice(-1)];
+    if (!table) return runAll(sql, [...makeTable, ...makeView]);
+    const [had, wanted] = [await columnsOf(sql, overlay), await columnsOf(sql, view)];
+    const hasRows = (await sql.query(`SELECT FROM ${overlay} LIMIT 1`)).length > 0;
+    // Rows that were copied would be hidden from the snapshot of an audit that is under way.
+    if (hasRows && isDeepStrictEqual(had.slice(0, -OWN_COLUMNS.length), wanted)) return runAll(sql, makeView);
+    // The old table is dropped last, so that the view is only replaced, and what the user has built on it stays.
+    const name = `_trueup_${randomBytes(8).toString('hex')}`;
     const old = namesOf({ ...address, table: name }).table;
-    await runAll(sql, [`ALTER TABLE ${overlay} RENAME TO ${name}`, ...creation]);
-    const kept = identifiers(columns.filter((column) => had.includes(column.name)));
-    if ((await sql.query(`SELECT FROM ${old} LIMIT 1`)).length > 0)
-      await sql.query(`INSERT INTO ${overlay} (${kept}) SELECT ${kept} FROM ${old}`);
-    await runAll(sql, [`DROP TABLE ${old}`]);
+    const kept = identifiers(columns.filter((column) => had.some((it) => it.name === column.name)));
+    const copy = hasRows ? [`INSERT INTO ${overlay} (${kept}) SELECT ${kept} FROM ${old}`] : [];
+    await runAll(sql, [`ALTER TABLE ${overlay} RENAME TO ${name}`, ...makeTable, ...copy, ...makeView, `DROP TABLE ${old}`]);
   }
 
   return {

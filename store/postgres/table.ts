@@ -3,6 +3,7 @@ import type { Definition } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { gone } from '../ledger/commit.js';
 import type { Entry } from '../ledger/pipelines.js';
+import { adoptOverlay } from '../overlay.js';
 import { fixesOf } from '../problems.js';
 import * as refusals from '../refusals.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, showAddress, VIEW_SUFFIX, type Address, type Table } from '../table.js';
@@ -88,10 +89,10 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
       if (obstacle) throw obstacle;
       refusals.refuseUnsafe(address, await review(sql, address, layout));
       if ((await oidOf(sql, names.table)) === null) await runAll(sql, createTable(names, layout));
-      // An overlay that outlived its table is dropped, and a marker is emptied.
-      await overlay.drop(sql);
+      // A marker that outlived its table is emptied.
       const hasMarker = (await oidOf(sql, names.marker)) !== null;
       await runAll(sql, [createView(names, layout), hasMarker ? `DELETE FROM ${names.marker}` : createMarker(names)]);
+      await adoptOverlay(sql, overlay);
       await sql.query(`INSERT INTO ${names.marker} (pipeline, batch) VALUES ($1, 0)`, [entry.uid]);
       return (await oidOf(sql, names.table)) ?? '';
     },
