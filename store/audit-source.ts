@@ -50,7 +50,11 @@ async function open<T>(stores: Stores, asking: Asking, work: Work<T>): Promise<T
     return withPostgresSource(postgres, query, definition, work);
   }
   if (engine === 'postgres') {
-    const postgres = (await import('./postgres/server.js')).connectPostgres(source.url, stores.timeouts, source.timeoutMs + GRACE_MS);
+    const postgres = (await import('./postgres/server.js')).connectPostgres(
+      source.url,
+      stores.timeouts,
+      source.timeoutMs + GRACE_MS,
+    );
     return withPostgresSource(postgres, query, definition, work).finally(() => postgres.close());
   }
   const clickhouse = (await import('./clickhouse/server.js')).connectClickHouse(source.url, stores.timeouts, 'source');
@@ -68,11 +72,11 @@ function reasonOf(error: unknown): string {
     return message.replace(/ (The user|trueup) needs (?!.* needs ).*$/, ' The query must only read, and only what its user may.');
   if (isRejection(error, 'SETTING_CONSTRAINT_VIOLATION'))
     return message.replace(/ trueup needs .*$/, ' If that is the time limit, lower audit.source.timeout.');
-  return error instanceof SyntaxError ? 'The answer is not one that ClickHouse gives. Check the URL.' : message;
+  return message;
 }
 
 export function sourceFault(error: unknown, preface = ''): Refusal {
-  return new Refusal(`audit.source: ${preface}${reasonOf(error)}`, { cause: error });
+  return new Refusal(`audit.source: ${preface}${reasonOf(error)}`);
 }
 
 /** Gives `work` the result of the user's query. */

@@ -7,21 +7,27 @@ import type { AuditSource, Events } from '../../changelog/audit-plan.js';
 import { periodOf } from '../../changelog/bounds.js';
 import { Changes } from '../../changelog/changes.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
+import { NULL_CELL } from '../../changelog/row.js';
 import { SILENT } from '../../runtime/log.js';
+import { counted } from '../../runtime/words.js';
 import { withAuditSource } from '../../store/audit-source.js';
 import { readLoaded } from '../../store/events-ledger.js';
-import { note } from '../../store/problems.js';
+import { note, type Problem } from '../../store/problems.js';
 import { openStores, type Stores } from '../../store/stores.js';
 import type { Context } from '../context.js';
 import { section, type Section } from './report.js';
 import type { Reach } from './servers.js';
 
-/** Decodes the first of the events that the next audit would read. */
-async function checkEvents(context: Context, pipeline: Pipeline, events: Events, { ledger }: Reach): Promise<void> {
+/** Decodes the first of the events that the next audit would read. A misspelt column is NULL in them all. */
+async function checkEvents(context: Context, pipeline: Pipeline, events: Events, { ledger }: Reach): Promise<Problem[]> {
   const loaded = ledger === 'current' ? await readLoaded(await context.stores.postgres(), pipeline.name) : undefined;
   const plan = await (await openEventsInput({ ...context, log: SILENT }, pipeline, events)).plan(loaded, true);
   const changes = new Changes();
   for await (const _ of plan.read(changes, new AbortController().signal)) if (changes.count > 0) break;
+  const rows = Array.from({ length: changes.count }, (_, i) => changes.rowText(i).split('\t'));
+  return events.columns
+    .filter((_, c) => rows.length > 0 && rows.every((cells) => (cells[c] ?? NULL_CELL) === NULL_CELL))
+    .map(({ name }) => note(`${name} is NULL in the next ${counted(rows.length, 'event')}. Check how its field is spelt`));
 }
 
 /** Stands in for an embedded engine that the first run will make. */
@@ -42,7 +48,13 @@ export function checkAuditSource(context: Context, pipeline: Pipeline, source: A
   const describe = (stores: Stores): Promise<void> => withAuditSource(stores, { source, definition, period }, async () => {});
   const state = 'events' in source ? reach.engines[definition.into.engine] : 'open';
   return Promise.all([
-    ...('events' in source ? [section(`${name}, the audit's events`, () => checkEvents(context, pipeline, source.events, reach))] : []),
+    ...('events' in source
+      ? [
+          section(`${name}, the audit's events`, async (add) =>
+            add(...(await checkEvents(context, pipeline, source.events, reach))),
+          ),
+        ]
+      : []),
     section(`${name}, the audit's source`, async (add) => {
       if (state === undefined) add(note('the query was not looked at, since its engine did not answer'));
       else await (state === 'open' ? describe(context.stores) : withScratchStores(context, describe));

@@ -40,7 +40,11 @@ function eventsOf(settings: z.output<typeof EVENTS>, folder: string, engine: Eng
 /** `engine` is the pipeline's. `report` takes paths from `audit.source` down. */
 export function auditSourceOf(
   { postgres, clickhouse, events, query, timeout: timeoutMs }: z.output<typeof AUDIT_SOURCE>,
-  { folder, hasScope, engine: own = 'postgres' }: { readonly folder: string; readonly hasScope: boolean; readonly engine?: Engine },
+  {
+    folder,
+    hasScope,
+    engine: own = 'postgres',
+  }: { readonly folder: string; readonly hasScope: boolean; readonly engine?: Engine },
   report: Report,
 ): AuditSource | undefined {
   if ([postgres, clickhouse, events].filter((it) => it !== undefined).length !== 1) {

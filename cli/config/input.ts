@@ -44,4 +44,3 @@ export function inputOf({ topic, start, file, kcat }: z.output<typeof from>, fol
   if (start !== undefined) report(['from', 'start'], 'is only for a topic. Remove it: a file is read from its beginning');
   return { kind: kcat === undefined ? 'file' : 'kcat', path: resolve(folder, file ?? kcat ?? '') };
 }
-

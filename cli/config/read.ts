@@ -67,7 +67,10 @@ function checkPath(path: readonly string[], format: string, report: Report): voi
   else if (path.includes('')) report(['path'], 'has an empty step. Write it like address.city, or as a list if a name has a dot');
 }
 
-export function columnsOf({ columns, read, format }: Pick<PipelineSettings, 'columns' | 'read' | 'format'>, report: Report): Column[] {
+export function columnsOf(
+  { columns, read, format }: Pick<PipelineSettings, 'columns' | 'read' | 'format'>,
+  report: Report,
+): Column[] {
   const formatName = typeof format === 'string' ? format : format.type;
   for (const name of read?.keys() ?? []) {
     if (columns.has(name)) continue;

@@ -104,7 +104,9 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
   const settable = once(async () => {
     const query = knownSettingsQuery(wanted, BLOCK_SETTINGS, guardSettings({ timeoutMs: 0, isUtc: true }));
     const request = { query, settings: { default_format: ROWS_FORMAT } };
-    const [{ known, changeable }] = parseRows<Record<string, string[]>>(await exchange(request, requestMs));
+    const text = await exchange(request, requestMs);
+    if (!text.startsWith('{"known"')) throw new Refusal(`What answers for ${name} is not ClickHouse. Correct its URL.`);
+    const [{ known, changeable }] = parseRows<Record<string, string[]>>(text);
     return role === 'target' ? known : changeable;
   });
   const inFormat = async (query: string, format: string, settings = wanted): Promise<Request> => ({
@@ -127,7 +129,9 @@ export function connectClickHouse(url: string, { requestMs }: Timeouts, role: 't
     print: async (statement) => parsePrintout(await exchange(await inFormat(statement, PRINT_FORMAT, USER_SETTINGS))),
     async *lines(text, guard) {
       // The time limit is the query's, so its result is taken off the server at once, however slow the reader is.
-      yield* splitLines(guard ? spooled(guarded(text, LINES_FORMAT, guard), tmpdir()) : answer(await inFormat(text, LINES_FORMAT)));
+      yield* splitLines(
+        guard ? spooled(guarded(text, LINES_FORMAT, guard), tmpdir()) : answer(await inFormat(text, LINES_FORMAT)),
+      );
     },
     async insert({ into, select, fence, structure, block, beside, token, queryId }) {
       let rows = 0;

@@ -1,5 +1,6 @@
 import type { ScalarType } from '../../changelog/column-type.js';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
+import { Outage } from '../../runtime/faults.js';
 import type { Relation } from '../relation.js';
 import { asCell, matchColumn, renderedType, type ResultColumn, type SourceQuery } from '../source-columns.js';
 import type { ClickHouse } from './clickhouse.js';
@@ -35,7 +36,14 @@ export async function clickHouseSource(
   const clickhouse: ClickHouse = {
     ...server,
     query: (text) => server.query(text, guard),
-    lines: (text) => server.lines(text, guard),
+    // A relation's lines begin with a number. Some releases end an answer in good order, with their error in place of its rest.
+    async *lines(text) {
+      for await (const lines of server.lines(text, guard)) {
+        const stray = lines.find((line) => !/^-?\d/.test(line));
+        if (stray !== undefined) throw new Outage(server.name, `its result broke off: ${stray.slice(0, 200)}`);
+        yield lines;
+      }
+    },
   };
   const described = await clickhouse.query<{ name: string; type: string }>(`DESCRIBE ${from}`);
   const result = described.map(({ name, type }) => resultColumn(name, type));

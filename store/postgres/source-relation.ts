@@ -97,7 +97,11 @@ let copies = 0;
  * For PGlite, whose one transaction must go on writing while the result is read. The query runs once, into a temporary table,
  * which a read-only savepoint may fill. Nothing can interrupt it, so the time limit is applied when it has ended.
  */
-export async function copiedSource(sql: Transaction, { from, timeoutMs }: SourceQuery, definition: Definition): Promise<Relation> {
+export async function copiedSource(
+  sql: Transaction,
+  { from, timeoutMs }: SourceQuery,
+  definition: Definition,
+): Promise<Relation> {
   const copy = `pg_temp.source_${++copies}`;
   await sql.script(IN_UTC);
   const result = await describe(sql, from);

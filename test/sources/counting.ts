@@ -1,4 +1,7 @@
-import { Project, type Engine } from '../product/project.js';
+import { checkPipelines } from '../../cli/check/pipelines.js';
+import { linesOf } from '../../cli/check/report.js';
+import type { InProcess } from '../product/in-process.js';
+import type { Engine, Project } from '../product/project.js';
 
 export const COUNT = 'SELECT k, count(*) AS n FROM events GROUP BY k';
 
@@ -23,6 +26,15 @@ export const eventsOf = (keys: string) => [...keys].map((k) => ({ k }));
 export const countsOf = (keys: string) => [...new Set(keys)].map((k) => ({ k, n: keys.split(k).length - 1 }));
 
 export async function eventTable(project: Project, name: string): Promise<string> {
-  const [{ table_name }] = await project.query('postgres', `SELECT table_name FROM trueup.event_tables WHERE pipeline = '${name}'`);
+  const [{ table_name }] = await project.query(
+    'postgres',
+    `SELECT table_name FROM trueup.event_tables WHERE pipeline = '${name}'`,
+  );
   return String(table_name);
+}
+
+export async function check({ context, pipeline }: InProcess, name: string): Promise<string> {
+  const lines: string[] = [];
+  for await (const section of checkPipelines(context, [pipeline(name)])) lines.push(...linesOf(section));
+  return lines.join('\n');
 }

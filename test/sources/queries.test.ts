@@ -1,11 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { checkPipelines } from '../../cli/check/pipelines.js';
-import { linesOf } from '../../cli/check/report.js';
-import { inProcess, type InProcess } from '../product/in-process.js';
+import { inProcess } from '../product/in-process.js';
 import { ENGINES, HAS_DATABASES, Project, type Engine } from '../product/project.js';
-import { COUNT, counting, countsOf, eventsOf } from './counting.js';
+import { check, COUNT, counting, countsOf, eventsOf } from './counting.js';
 
 const AS_WRITTEN = [
   `${COUNT}; -- it's the end; really\n/* so; /* it */ is */`,
@@ -16,12 +14,6 @@ const AS_WRITTEN = [
 ];
 
 const ENDLESS = 'SELECT k, sum(sipHash64(number) % 2) AS n FROM system.numbers, events GROUP BY k';
-
-async function check({ context, pipeline }: InProcess, name: string): Promise<string> {
-  const lines: string[] = [];
-  for await (const section of checkPipelines(context, [pipeline(name)])) lines.push(...linesOf(section));
-  return lines.join('\n');
-}
 
 /** One engine serves all of it, since an embedded one takes seconds to make. */
 async function tryQueries(project: Project, engine: Engine): Promise<void> {
@@ -90,6 +82,9 @@ test('check tries the query and the first events before there is an engine, and 
     expect(await check(trueup, 'p')).toMatch(/the audit's events:\n {2}error: .*p-events.jsonl[^]*error: audit.source: .*nope/);
     project.configure({ p: counting('p', 'clickhouse') }).append('p-events.jsonl', ['k,n']);
     expect(await check(trueup, 'p')).toMatch(/error: The event at line 1 .*\n.*the audit's source: ok/);
+    const events = { from: { file: 'p-events.jsonl' }, columns: { k: 'STRING', amuont: 'INT' } };
+    project.configure({ p: counting('p', 'clickhouse', { events }) }).write('p-events.jsonl', '{"k":"a","amount":1}');
+    expect(await check(trueup, 'p')).toContain('note: amuont is NULL');
   });
   expect(existsSync(join(project.folder, '.trueup'))).toBe(false);
 });
