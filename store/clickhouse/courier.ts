@@ -27,7 +27,8 @@ import type { ClickHouse } from './clickhouse.js';
 import { BUSY, FENCED, NO_COLUMN, READONLY } from './faults.js';
 import { namesOf } from './layout.js';
 import { lookUpRows } from './look-up.js';
-import { fence, fencedEmptying, moveMark, readMarks } from './marker.js';
+import { fence, fencedDeletion, moveMark, readMarks } from './marker.js';
+import { findRemedy } from './mend.js';
 import { watchPartitions } from './partitions.js';
 import { clickHouseTable } from './table.js';
 import { chooseWitnesses, watchWhole, type Piece, type Watch } from './witnesses.js';
@@ -102,7 +103,7 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
   async function land(parcel: Parcel, lease: Lease): Promise<boolean> {
     if (parcel.isEmptying) {
       await verify();
-      await clickhouse.run(fencedEmptying(entry, parcel.previous), queryId);
+      await clickhouse.run(fencedDeletion(entry, parcel.previous), queryId);
       return true;
     }
     const watch = await watching();
@@ -132,6 +133,24 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     return (await readMarks(clickhouse, entry.address)).some(({ block }) => block === id);
   }
 
+  /** Deletes the strays, and then delivers what the table lacks like any other block. */
+  async function mend(parcel: Parcel): Promise<boolean> {
+    const mending = await outbox.readMending(postgres, entry, parcel);
+    if (!mending) return false;
+    await verify();
+    await sync();
+    const { strays, effect } = await findRemedy(clickhouse, table, parcel, mending);
+    for (const which of strays) await clickhouse.run(fencedDeletion(entry, parcel.previous, which), queryId);
+    if (effect.picks.length === 0) {
+      await moveMark(clickhouse, entry, parcel);
+      await outbox.removeBlock(postgres, entry, parcel);
+      return true;
+    }
+    const block = await blockEncoder(parcel.definition)(effect);
+    await outbox.resolveMending(postgres, entry, parcel, block, chooseWitnesses(effect, parcel.definition));
+    return false;
+  }
+
   async function tryOnce(parcel: Parcel): Promise<boolean> {
     const witnessed = parcel.isWitnessed || parcel.isEmptying ? [] : await (await watching()).before(parcel, blockOf);
     if (!witnessed) return false;
@@ -142,7 +161,6 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
       if (!(await land(parcel, lease))) return false;
       await moveMark(clickhouse, entry, parcel);
     } catch (error) {
-      if (isRejection(error, BUSY)) return false;
       if (!isRejection(error, FENCED)) throw error;
       await verify();
       if (!(await isMarked(parcel))) return false;
@@ -161,8 +179,9 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
       // A courier that cannot reach ClickHouse must take no lease, which would keep out those that can.
       if (mayBeCutOff) await clickhouse.query('SELECT 1');
       mayBeCutOff = false;
-      return await tryOnce(parcel);
+      return await (parcel.isMending ? mend : tryOnce)(parcel);
     } catch (error) {
+      if (isRejection(error, BUSY)) return false;
       mayBeCutOff = error instanceof Outage;
       // "Unknown table" holds no fix.
       if (error instanceof Rejection) await verify();
@@ -189,10 +208,12 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     async deliverNext(signal, through = Infinity) {
       const first = await outbox.firstParcel(postgres, entry, courier);
       if (!first || first.batch > through) return false;
-      const began = Date.now();
+      let began = Date.now();
       let parcel: Parcel | undefined = first;
       for (let waitMs = FIRST_WAIT_MS; parcel?.id === first.id; waitMs = Math.min(waitMs * 2, LONGEST_WAIT_MS)) {
         if (!parcel.isLeased && (await tryOrExplain(parcel))) break;
+        // A deletion rewrites parts of the table, and takes as long as that takes.
+        if (parcel.isMending) began = Date.now();
         if (Date.now() - began > timeouts.requestMs + leaseMs)
           throw new Outage(clickhouse.name, 'an earlier insert has not ended');
         await pause(waitMs, signal);

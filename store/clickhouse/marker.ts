@@ -34,8 +34,8 @@ export function fence(entry: Entry, previous: string): string {
 }
 
 /** TRUNCATE takes no condition, so one that came late would take later rows. This one is settled before the mutation is queued. */
-export function fencedEmptying(entry: Entry, previous: string): string {
-  return `ALTER TABLE ${namesOf(entry.address).table} DELETE WHERE ${isInPlace(entry, previous)}
+export function fencedDeletion(entry: Entry, previous: string, which = 'true'): string {
+  return `ALTER TABLE ${namesOf(entry.address).table} DELETE WHERE ${isInPlace(entry, previous)} AND ${which}
     SETTINGS allow_nondeterministic_mutations = 1, mutations_execute_subqueries_on_initiator = 1`;
 }
 

@@ -1,9 +1,11 @@
 /** Committed blocks that ClickHouse may not have yet. Each names the one before it, so they form a chain. */
 import { randomBytes } from 'node:crypto';
 import type { Definition } from '../../changelog/pipeline.js';
+import type { Mending } from '../mend.js';
 import type { Sql } from '../postgres/postgres.js';
 import { gone } from './commit.js';
 import { loadDefinition, type StoredDefinition } from './definitions.js';
+import { HELD_AT } from './holds.js';
 import type { Entry } from './pipelines.js';
 
 /** One row of a block, by which the block's arrival can be seen. A cell that is too long to look up is null. */
@@ -24,7 +26,9 @@ export interface Parcel {
   readonly isWitnessed: boolean;
   /** It has no rows, and stands for the removal of all that the table has. */
   readonly isEmptying: boolean;
-  /** Whether another courier is at it. */
+  /** It has no block yet, only what a repair wants of the table. */
+  readonly isMending: boolean;
+  /** Whether another courier is at it, or an audit holds it back. */
   readonly isLeased: boolean;
 }
 
@@ -68,6 +72,25 @@ export async function enqueue(
   return id;
 }
 
+export async function enqueueMending(sql: Sql, entry: Entry, batch: number, mending: Mending): Promise<void> {
+  const id = await enqueue(sql, entry, batch, null, []);
+  await sql.query(`UPDATE trueup.outbox SET mending = $4::text::json WHERE ${THE_BLOCK}`, [entry.id, batch, id, JSON.stringify(mending)]);
+}
+
+/** Undefined if it has become a block, or has gone. */
+export async function readMending(sql: Sql, entry: Entry, { batch, id }: Parcel): Promise<Mending | undefined> {
+  const rows = await sql.query<{ mending: Mending | null }>(`SELECT mending FROM trueup.outbox WHERE ${THE_BLOCK}`, [entry.id, batch, id]);
+  return rows[0]?.mending ?? undefined;
+}
+
+/** The first block stands. Nothing is inserted until there is one, so it was worked out from a table that had none of it. */
+export async function resolveMending(sql: Sql, entry: Entry, { batch, id }: Parcel, block: Buffer, witnesses: readonly Witness[]): Promise<void> {
+  await sql.query(
+    `UPDATE trueup.outbox SET mending = NULL, witnesses = $4::text::json, block = $5 WHERE ${THE_BLOCK} AND mending IS NOT NULL`,
+    [entry.id, batch, id, JSON.stringify(witnesses), block],
+  );
+}
+
 export async function outboxDepth(sql: Sql, { id }: Entry): Promise<number> {
   return (await sql.query<{ count: number }>('SELECT count(*) FROM trueup.outbox WHERE pipeline = $1', [id]))[0].count;
 }
@@ -87,8 +110,9 @@ export async function possibleMarks(sql: Sql, { uid }: Entry): Promise<string[]>
 
 export async function firstParcel(sql: Sql, { id }: Entry, courier: string): Promise<Parcel | undefined> {
   const rows = await sql.query<Omit<Parcel, 'definition'> & { definition: StoredDefinition }>(
-    `SELECT batch, id, previous, definition, witnesses, witnessed IS NOT NULL AS "isWitnessed", block IS NULL AS "isEmptying",
-       coalesce(courier <> $2 AND leased_until > now(), false) AS "isLeased"
+    `SELECT batch, id, previous, definition, witnesses, witnessed IS NOT NULL AS "isWitnessed",
+       block IS NULL AND mending IS NULL AS "isEmptying", mending IS NOT NULL AS "isMending",
+       coalesce(courier <> $2 AND leased_until > now(), false) OR coalesce(batch > ${HELD_AT}, false) AS "isLeased"
      FROM trueup.outbox JOIN trueup.revisions USING (pipeline, revision) WHERE pipeline = $1 ORDER BY batch LIMIT 1`,
     [id, courier],
   );

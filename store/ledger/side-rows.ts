@@ -1,7 +1,7 @@
-import { allRows, type Changes } from '../../changelog/changes.js';
+import { allRows, keyRows, type Changes } from '../../changelog/changes.js';
 import type { KeyedEffect } from '../../changelog/resolve.js';
 import { hashRows } from '../../changelog/row-hash.js';
-import { bigintArray, hashArray, rowArray } from '../postgres/arrays.js';
+import { bigintArray, hashArray, rowArray, valueArray } from '../postgres/arrays.js';
 import type { Sql } from '../postgres/postgres.js';
 import type { Entry } from './pipelines.js';
 
@@ -38,4 +38,14 @@ export async function putSideRows(sql: Sql, { id }: Entry, rows: Changes, counts
     rowArray(all, 'row'),
     bigintArray(counts),
   ]);
+}
+
+/** Removes all the side rows of these keys. */
+export async function dropSideRows(sql: Sql, { id, definition: { key } }: Entry, keys: readonly string[]): Promise<void> {
+  const { changes, picks } = keyRows(keys, key.length);
+  await sql.query(
+    `DELETE FROM trueup.side_rows WHERE pipeline = $1 AND key_hash = ANY ($2::bigint[])
+       AND array_to_string((string_to_array(row_text, chr(9)))[:${key.length}], chr(9)) = ANY ($3::text[])`,
+    [id, hashArray('int8', hashRows(changes, 'key'), picks), valueArray('text', keys)],
+  );
 }

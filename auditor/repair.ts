@@ -1,0 +1,127 @@
+/**
+ * Mends the keys that the latest audit found wrong. Each page is one batch, which takes its keys off the list and adds to the audit log
+ * in the transaction that mends them.
+ */
+import { retentionBounds } from '../changelog/bounds.js';
+import type { Pipeline } from '../changelog/pipeline.js';
+import { NOTHING } from '../changelog/row.js';
+import { counted, grouped } from '../runtime/words.js';
+import { logRepair, logRepairPage, type Repair } from '../store/ledger/audit-repairs.js';
+import { amend } from '../store/ledger/commit.js';
+import { claimWrongKeys } from '../store/ledger/mended-keys.js';
+import type { Mendable } from '../store/ledger/wrong-keys.js';
+import { openMender, type Mender, type States } from '../store/mend.js';
+import { openTable } from '../store/tables.js';
+import type { Auditor } from './auditor.js';
+import { withDesk, type Audit, type Desk, type Page, type Skipped } from './repair-desk.js';
+import type { Fix } from './repair-rule.js';
+
+const SNAPSHOT = { mode: 'ISOLATION LEVEL REPEATABLE READ', isPatient: true } as const;
+const PROGRESS_MS = 3000;
+
+export const MENDABLE = ['sink', 'job'] as const;
+
+export interface RepairOrder {
+  readonly causes: readonly Mendable[];
+  /** If more keys than this are wrong, none is mended. */
+  readonly maxRows?: number;
+  readonly trigger: 'manual' | 'automatic';
+}
+
+export interface Repaired {
+  /** The audit that it worked from. */
+  readonly run: number;
+  /** Why nothing was mended, where the ceiling is. */
+  readonly refusal?: string;
+  readonly mended: Record<Mendable, number>;
+  readonly skipped: readonly Skipped[];
+}
+
+const statesIn = (fixes: readonly Fix[]): States => new Map(fixes.map(({ key, basis }) => [key, basis]));
+
+/** Gives the number of keys that it mended. */
+async function mendPage(desk: Desk, mender: Mender, repair: number, cause: Mendable, page: Page): Promise<number> {
+  const { postgres, entry, corrections, signal } = desk;
+  const { first, setStates } = await postgres.transaction(SNAPSHOT, async (sql) => {
+    const first = await desk.rule(sql, cause, page);
+    const isDue = cause === 'sink' && first.fixes.length > 0;
+    return { first, setStates: isDue ? await mender.stage(sql, statesIn(first.fixes)) : undefined };
+  });
+  desk.skip(cause, first.reasons);
+  const none = { mended: 0, corrected: 0, skipped: first.reasons.length };
+  if (first.fixes.length === 0) return logRepairPage(postgres, repair, none).then(() => 0);
+  const due = new Set(first.fixes.map(({ number }) => number));
+  const left = page.filter(({ number }) => due.has(number));
+
+  const done = await amend(postgres, entry, async (sql, batch) => {
+    const { fixes, reasons } = await desk.rule(sql, cause, left);
+    const numbers = fixes.map(({ number }) => number);
+    // The fold's lock is lost with its connection, so another repair may have been here.
+    const claimed = await claimWrongKeys(sql, entry, { run: desk.audit.run, cause }, numbers);
+    const own = fixes.filter(({ number }) => claimed.has(number));
+    async function statesOf(keys: string[]): Promise<States> {
+      const others = keys.map((key) => ({ number: 0, key, changelog: NOTHING, source: NOTHING }));
+      return statesIn((await desk.rule(sql, cause, others)).fixes);
+    }
+    await (setStates ? setStates(sql, batch, statesIn(own), statesOf) : corrections.write(sql, batch, own));
+    await mender.seal(sql, batch);
+    const counts = cause === 'sink' ? { mended: own.length } : { corrected: own.length };
+    await logRepairPage(sql, repair, { ...none, ...counts, skipped: none.skipped + reasons.length });
+    return { batch, reasons, count: own.length };
+  });
+  desk.skip(cause, done.reasons);
+  await mender.deliver(signal, done.batch);
+  await corrections.deliver(signal, done.batch);
+  return done.count;
+}
+
+async function mendAll({ stores }: Auditor, { retention }: Pipeline, desk: Desk, causes: readonly Mendable[], record: Repair): Promise<Repaired['mended']> {
+  const { postgres, entry, log, counts } = desk;
+  const table = await openTable(stores, entry);
+  await table.verify(entry);
+  await table.checkLayout(entry);
+  if (causes.includes('job')) await desk.corrections.create();
+  const mender = await openMender(stores, entry, () => retentionBounds(entry.definition, retention, Date.now()), log);
+  const repair = await logRepair(postgres, entry.name, record);
+  const mended = { sink: 0, job: 0 };
+  let toldAt = Date.now();
+  for (const cause of causes) {
+    for await (const page of desk.pages(cause)) {
+      mended[cause] += await mendPage(desk, mender, repair, cause, page);
+      if (Date.now() - toldAt < PROGRESS_MS) continue;
+      log.info(`Mended ${grouped(mended[cause])} of the ${cause}'s ${counted(counts[cause], 'key')}.`);
+      toldAt = Date.now();
+    }
+  }
+  return mended;
+}
+
+/** It does not verify: audit again for that. `audit` is called first if the latest audit has no verdict. */
+export function repairPipeline(
+  auditor: Auditor,
+  pipeline: Pipeline,
+  { causes: wanted, maxRows = Infinity, trigger }: RepairOrder,
+  audit?: Audit,
+): Promise<Repaired> {
+  async function work(desk: Desk): Promise<Repaired> {
+    const { postgres, counts, skipped, log } = desk;
+    const nothing = { run: desk.audit.run, mended: { sink: 0, job: 0 }, skipped };
+    const causes = MENDABLE.filter((cause) => wanted.includes(cause) && counts[cause] > 0);
+    const keys = causes.reduce((sum, cause) => sum + counts[cause], 0);
+    const record = { kind: 'repair', run: nothing.run, isAutomatic: trigger === 'automatic' } as const;
+    if (keys === 0) return nothing;
+    if (keys <= maxRows) return { ...nothing, mended: await mendAll(auditor, pipeline, desk, causes, record) };
+
+    const refusal =
+      `The audit found ${counted(keys, 'key')} to mend, and audit.auto_repair allows ${grouped(maxRows)}, so none was mended. ` +
+      `See "trueup repair ${pipeline.name}".`;
+    await logRepair(postgres, pipeline.name, { ...record, refusal });
+    log.warn(refusal);
+    return { ...nothing, refusal };
+  }
+  return withDesk(auditor, pipeline, work, audit);
+}
+
+export function describeSkipped({ cause, reason, keys }: Skipped): string {
+  return `${counted(keys, 'key')} of the ${cause}'s must be left alone: ${reason}.`;
+}
