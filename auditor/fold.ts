@@ -5,10 +5,10 @@ import type { Log } from '../runtime/log.js';
 import { trackProgress } from '../runtime/progress.js';
 import { Expired, type Chunk, type Range, type Source } from '../source/source.js';
 import { rejectedPlaces, type RejectedPlaces } from '../store/ledger/dead-letters.js';
+import { letterSpan } from '../store/ledger/fold-keys.js';
 import * as stored from '../store/ledger/fold.js';
 import { readRevisions, type Entry } from '../store/ledger/pipelines.js';
 import type { Postgres, Sql } from '../store/postgres/postgres.js';
-import { startAgain } from '../store/refusals.js';
 import { limitsOf } from '../store/tables.js';
 import { Step } from './step.js';
 
@@ -32,15 +32,20 @@ export function withFold<T>(postgres: Postgres, name: string, log: Log, work: ()
   );
 }
 
-export function createFolder(entry: Entry, source: Source, log: Log): Folder {
+/** Once `signal` is aborted, the folding ends with its reason. The steps that were saved are kept. */
+export function createFolder(entry: Entry, source: Source, log: Log, signal = new AbortController().signal): Folder {
   const progress = trackProgress(log, 'Folded', PROGRESS_MS);
   /** One for each revision, the oldest first. */
   let decoders: Decode[] = [];
 
-  function rejectedIn(transact: Transact, { messages: { offsets, count } }: Chunk): Promise<RejectedPlaces> {
-    const own = offsets.subarray(0, count);
-    const [first, last] = [own.reduce((a, b) => Math.min(a, b), FOR_EVER), own.reduce((a, b) => Math.max(a, b), 0)];
-    return transact((sql) => rejectedPlaces(sql, entry, first, last));
+  /** A dead letter is committed with its position, so all those that a reading will meet are there when it begins. */
+  async function openRejected(transact: Transact): Promise<(chunk: Chunk) => Promise<RejectedPlaces>> {
+    const span = await transact((sql) => letterSpan(sql, entry));
+    return async ({ messages: { offsets, count } }) => {
+      const own = offsets.subarray(0, count);
+      const [first, last] = [own.reduce((a, b) => Math.min(a, b), FOR_EVER), own.reduce((a, b) => Math.max(a, b), 0)];
+      return first > span.last || last < span.first ? new Map() : transact((sql) => rejectedPlaces(sql, entry, first, last));
+    };
   }
 
   async function save(transact: Transact, step: Step, isCompacted: boolean): Promise<void> {
@@ -60,14 +65,17 @@ export function createFolder(entry: Entry, source: Source, log: Log): Folder {
     decode: Decode,
     isCompacted: boolean,
   ): Promise<void> {
-    let step = new Step();
-    for await (const chunk of source.read(ranges, new AbortController().signal)) {
-      step.add(chunk, decode, await rejectedIn(transact, chunk), (revision) => decoders[revision - 1]);
+    const rejectedIn = await openRejected(transact);
+    let step = new Step(entry.definition.changelog);
+    for await (const chunk of source.read(ranges, signal)) {
+      signal.throwIfAborted();
+      step.add(chunk, decode, await rejectedIn(chunk), (revision) => decoders[revision - 1]);
       progress.advance(chunk.messages.count);
       if (!step.isFull) continue;
       await save(transact, step, isCompacted);
-      step = new Step();
+      step = new Step(entry.definition.changelog);
     }
+    signal.throwIfAborted();
     await save(transact, step, isCompacted);
   }
 
@@ -85,6 +93,7 @@ export function createFolder(entry: Entry, source: Source, log: Log): Folder {
         const ranges = new Map(behind.map(([partition, from]) => [partition, { from, to: endOf(partition) }]));
         return await readRanges(transact, ranges, decode, isCompacted);
       } catch (error) {
+        signal.throwIfAborted();
         if (!(error instanceof Expired)) throw error;
         // What was read since the last step was saved is read again, or has expired too.
         await transact(async (sql) => {
@@ -139,7 +148,7 @@ export async function foldDoubt(sql: Sql, entry: Entry): Promise<string | undefi
   if (positions.some(({ doubtfulUntil }) => doubtfulUntil === FOR_EVER)) {
     return (
       'records expired before an audit read them, so the changelog cannot be recomputed. Set audit.source, which can still show a match, ' +
-      `or ${startAgain(entry.name)}. Audit more often than the topic's retention`
+      `or take the table as right with "trueup audit ${entry.name} --restart-fold". Audit more often than the topic's retention`
     );
   }
   if (positions.some(({ offset, doubtfulUntil }) => offset < doubtfulUntil)) {

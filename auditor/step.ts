@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { DeadLetter, Decode } from '../changelog/decode.js';
 import type { Messages } from '../changelog/messages.js';
+import type { ChangelogKind } from '../changelog/pipeline.js';
 import { donorKeys, fillChanges, type Stretch } from '../changelog/unsent.js';
 import { Refusal } from '../runtime/faults.js';
 import type { Chunk } from '../source/source.js';
@@ -41,6 +42,8 @@ export class Step {
   private readonly letters: number[] = [];
   private isTruncated = false;
 
+  constructor(private readonly kind: ChangelogKind) {}
+
   get isFull(): boolean {
     return this.input.changes.count >= STEP_CHANGES || this.input.changes.byteLength >= STEP_BYTES;
   }
@@ -57,7 +60,9 @@ export class Step {
       const remark = (letter ? decoderOf(letter.replayedBy) : decode)(messages, i, changes);
       const surprise = remark?.surprise;
       if (remark && !surprise) throw unreadable(remark);
-      this.input.place(messages.partitions[i], messages.offsets[i], messages.timestamps[i], from + i, surprise === 'partial');
+      if (this.kind === 'upsert') {
+        this.input.place(messages.partitions[i], messages.offsets[i], messages.timestamps[i], from + i, surprise === 'partial');
+      }
       if (surprise === 'partial') this.partials.push({ first, end: changes.count });
       // The connector gets past a truncate only by applying it.
       if (surprise === 'truncate') [this.input, this.partials, this.isTruncated] = [new FoldInput(), [], true];

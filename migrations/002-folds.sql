@@ -19,3 +19,9 @@ CREATE TABLE trueup.fold_positions (
 CREATE TABLE trueup.fold_letters (
   letter bigint PRIMARY KEY REFERENCES trueup.dead_letters ON DELETE CASCADE
 );
+
+-- What is known of each fold as a whole, so that an audit need not read it: its digests, and where it has anomalies.
+CREATE TABLE trueup.fold_summaries (
+  pipeline integer PRIMARY KEY REFERENCES trueup.pipelines ON DELETE CASCADE,
+  summary json NOT NULL
+);

@@ -1,7 +1,9 @@
 /** What the fold knows of single keys and dead letters, for unsent values and for replays. */
 import { bigintArray, valueArray } from '../postgres/arrays.js';
+import { keyHashOf } from '../postgres/key-hash.js';
 import type { Sql } from '../postgres/postgres.js';
-import { idOf, LATEST_FIRST } from './fold.js';
+import { LATEST_FIRST } from './fold-rows.js';
+import { idOf } from './fold.js';
 import { foldTable, type Entry } from './pipelines.js';
 
 /** A key's last record in one partition of an upsert changelog. */
@@ -24,7 +26,7 @@ export async function lastRecords(sql: Sql, { id }: Entry, keys: readonly string
     `SELECT key, row_text AS row, f.partition, record_offset AS offset, record_time_ms AS timestamp, is_partial AS "isPartial",
        record_offset >= coalesce(whole_from, 0) AS "isSure"
      FROM unnest($2::text[]) AS wanted (key)
-       CROSS JOIN LATERAL (SELECT * FROM ${foldTable(id)} WHERE id = ${idOf('key')} OFFSET 0) f
+       CROSS JOIN LATERAL (SELECT * FROM ${foldTable(id)} WHERE key_hash = ${keyHashOf('key')} AND id = ${idOf('key')} OFFSET 0) f
        LEFT JOIN trueup.fold_positions p ON (p.pipeline, p.partition) = ($1, f.partition)
      ORDER BY ${LATEST_FIRST}`,
     [id, valueArray('text', [...new Set(keys)])],
@@ -37,6 +39,15 @@ export async function lastRecords(sql: Sql, { id }: Entry, keys: readonly string
 /** The rows that unsent values may be taken from. */
 export function sureRows(records: ReadonlyMap<string, readonly LastRecord[]>): string[] {
   return [...records.values()].flatMap(([{ row, isSure }]) => (row !== null && isSure ? [row] : []));
+}
+
+/** The lowest and the highest offset of the pipeline's dead letters, open or closed. With none, no offset lies between them. */
+export async function letterSpan(sql: Sql, { id }: Entry): Promise<{ first: number; last: number }> {
+  const [span] = await sql.query<{ first: number; last: number }>(
+    `SELECT coalesce(min(record_offset), 0) AS first, coalesce(max(record_offset), -1) AS last FROM trueup.dead_letters WHERE pipeline = $1`,
+    [id],
+  );
+  return span;
 }
 
 export async function noteLetters(sql: Sql, letters: readonly number[]): Promise<void> {

@@ -7,9 +7,10 @@ import type { Position } from '../../changelog/messages.js';
 import type { Counts } from '../../changelog/row.js';
 import { Refusal } from '../../runtime/faults.js';
 import { bigintArray, intArray, rowArray, valueArray } from '../postgres/arrays.js';
+import { keyHashOf } from '../postgres/key-hash.js';
 import type { Sql } from '../postgres/postgres.js';
-import { bucketOf, postgresRelation } from '../postgres/relation.js';
-import type { Relation } from '../relation.js';
+import { foldRows, KEY_HASHES, storedUnder } from './fold-rows.js';
+import { openUpkeep, touchSummary } from './fold-summary.js';
 import { foldTable, type Entry } from './pipelines.js';
 import type { Move } from './positions.js';
 
@@ -43,21 +44,25 @@ export class FoldInput {
 }
 
 export const idOf = (text: string): string => `substr(sha256(convert_to(${text}, 'UTF8')), 1, 16)`;
-/** The order of a key's records in different partitions. */
-export const LATEST_FIRST = 'record_time_ms DESC, arrival DESC, partition DESC';
 const RECORD = ['record_offset', 'record_time_ms', 'arrival', 'is_partial'];
-const CHANGES = 'unnest($1::text[], $2::text[], $3::int[], $4::int[]';
+
+/** What follows FROM, for changes that are given as arrays. It has the columns of a retract changelog's fold, but for `id`. */
+function changesFrom({ types, names } = { types: '', names: '' }): string {
+  return `(SELECT ${keyHashOf('key_text')} AS key_hash, *
+    FROM unnest($1::text[] COLLATE "C", $2::text[] COLLATE "C", $3::int[], $4::int[]${types})
+    WITH ORDINALITY AS given (key_text, row_text, width, count${names}, place) OFFSET 0) change`;
+}
 
 /** Starts the fold if it has not been, and gives a position to each partition that has none. */
 export async function openFold(sql: Sql, { id, definition }: Entry): Promise<void> {
   const own =
     definition.changelog === 'retract'
-      ? 'count bigint NOT NULL, PRIMARY KEY (id)'
+      ? 'count bigint NOT NULL, PRIMARY KEY (key_hash, id)'
       : `partition integer, record_offset bigint NOT NULL, record_time_ms bigint NOT NULL, arrival bigint NOT NULL,
-         is_partial boolean NOT NULL, PRIMARY KEY (id, partition)`;
+         is_partial boolean NOT NULL, PRIMARY KEY (key_hash, id, partition)`;
   await sql.query(
     `CREATE TABLE IF NOT EXISTS ${foldTable(id)}
-     (id bytea, key_text text COLLATE "C" NOT NULL, row_text text COLLATE "C", width integer NOT NULL, ${own})`,
+     (key_hash integer, id bytea, key_text text COLLATE "C" NOT NULL, row_text text COLLATE "C", width integer NOT NULL, ${own})`,
   );
   await sql.query(
     `INSERT INTO trueup.fold_positions (pipeline, partition, next_offset, mark)
@@ -73,12 +78,14 @@ export async function forgetLetters(sql: Sql, { id }: Entry): Promise<void> {
   ]);
 }
 
-export async function emptyFold(sql: Sql, { id }: Entry): Promise<void> {
-  await sql.query(`DELETE FROM ${foldTable(id)}`);
+export async function emptyFold(sql: Sql, entry: Entry): Promise<void> {
+  await touchSummary(sql, entry, {});
+  await sql.query(`DELETE FROM ${foldTable(entry.id)}`);
 }
 
 export async function forgetFold(sql: Sql, entry: Entry): Promise<void> {
   const { id } = entry;
+  await touchSummary(sql, entry, {});
   await forgetLetters(sql, entry);
   await sql.query(`DROP TABLE IF EXISTS ${foldTable(id)}`);
   await sql.query('DELETE FROM trueup.fold_positions WHERE pipeline = $1', [id]);
@@ -125,84 +132,76 @@ export async function markCaughtUp(sql: Sql, { id }: Entry, partition: number, a
 }
 
 async function addCounts(sql: Sql, table: string, arrays: Buffer[]): Promise<void> {
-  const [{ spent }] = await sql.query<{ spent: string | null }>(
+  // In the index's order, so that its pages are visited once each.
+  const [{ hashes, ids }] = await sql.query<{ hashes: string | null; ids: string | null }>(
     `WITH summed AS (
-       INSERT INTO ${table} AS f (id, key_text, row_text, width, count)
-       SELECT ${idOf('r')}, k, r, width, sum(weight) FROM ${CHANGES}) AS change (k, r, width, weight)
-       GROUP BY k, r, width HAVING sum(weight) <> 0
-       ON CONFLICT (id) DO UPDATE SET count = f.count + excluded.count RETURNING id, count
-     ) SELECT (array_agg(id) FILTER (WHERE count = 0))::text AS spent FROM summed`,
+       INSERT INTO ${table} AS f (key_hash, id, key_text, row_text, width, count)
+       SELECT key_hash, ${idOf('row_text')}, key_text, row_text, width, sum(count) FROM ${changesFrom()}
+       GROUP BY key_hash, row_text, key_text, width HAVING sum(count) <> 0 ORDER BY key_hash
+       ON CONFLICT (key_hash, id) DO UPDATE SET count = f.count + excluded.count RETURNING key_hash, id, count
+     ) SELECT array_agg(key_hash)::text AS hashes, array_agg(id)::text AS ids FROM summed WHERE count = 0`,
     arrays,
   );
-  if (spent !== null) await sql.query(`DELETE FROM ${table} WHERE id = ANY ($1::bytea[])`, [spent]);
+  if (hashes === null) return;
+  // OFFSET makes each a look-up in the index. The planner would often read the whole fold.
+  await sql.query(
+    `DELETE FROM ${table} WHERE ctid = ANY (ARRAY(SELECT place FROM unnest($1::integer[], $2::bytea[]) AS spent (hash, own),
+       LATERAL (SELECT ctid AS place FROM ${table} WHERE key_hash = hash AND id = own OFFSET 0) found))`,
+    [hashes, ids],
+  );
 }
 
 /** Keeps a key's last record in each partition. A removal stays too, since it may outrank a row in another partition. */
 async function keepLatest(sql: Sql, table: string, arrays: Buffer[]): Promise<void> {
+  const more = {
+    types: ', $5::int[], $6::bigint[], $7::bigint[], $8::bigint[], $9::int[]::boolean[]',
+    names: `, partition, ${RECORD.join()}`,
+  };
   await sql.query(
-    `INSERT INTO ${table} (id, key_text, row_text, width, partition, ${RECORD.join()})
-     SELECT DISTINCT ON (k COLLATE "C", partition) ${idOf('k')}, k, CASE WHEN weight > 0 THEN r END, width, partition, ${RECORD.join()}
-     FROM ${CHANGES}, $5::int[], $6::bigint[], $7::bigint[], $8::bigint[], $9::int[]::boolean[])
-       WITH ORDINALITY AS change (k, r, width, weight, partition, ${RECORD.join()}, place)
-     ORDER BY k COLLATE "C", partition, place DESC
-     ON CONFLICT (id, partition) DO UPDATE SET ${['row_text', 'width', ...RECORD].map((it) => `${it} = excluded.${it}`).join()}`,
+    `INSERT INTO ${table} (key_hash, id, key_text, row_text, width${more.names})
+     SELECT DISTINCT ON (key_hash, key_text, partition)
+       key_hash, ${idOf('key_text')}, key_text, CASE WHEN count > 0 THEN row_text END, width${more.names}
+     FROM ${changesFrom(more)} ORDER BY key_hash, key_text, partition, place DESC
+     ON CONFLICT (key_hash, id, partition) DO UPDATE SET ${['row_text', 'width', ...RECORD].map((it) => `${it} = excluded.${it}`).join()}`,
     arrays,
   );
 }
 
 export async function addToFold(
   sql: Sql,
-  { id, definition }: Entry,
+  entry: Entry,
   { changes, partitions, offsets, times, arrivals, arePartial }: Omit<FoldInput, 'place'>,
 ): Promise<void> {
   if (changes.count === 0) return;
-  const rows = allRows(changes);
+  const [table, rows] = [foldTable(entry.id), allRows(changes)];
   const arrays = [
     rowArray(rows, 'key'),
     rowArray(rows, 'row'),
     ...[changes.widths, changes.weights].map((values) => intArray(values.subarray(0, changes.count))),
   ];
-  if (definition.changelog === 'retract') await addCounts(sql, foldTable(id), arrays);
-  else
-    await keepLatest(sql, foldTable(id), [
-      ...arrays,
-      intArray(partitions),
-      ...[offsets, times, arrivals].map(bigintArray),
-      intArray(arePartial),
-    ]);
-}
-
-function foldQuery({ id, definition: { changelog, key, columns } }: Entry): string {
-  const padded = String.raw`row_text || repeat(E'\t\\N', ${columns.length} - width)`;
-  const list = `${key.length > 0 ? 'key_text' : padded} AS key_text, ${padded} AS row_text`;
-  if (changelog === 'retract') return `SELECT ${list}, count FROM ${foldTable(id)}`;
-  return `SELECT ${list}, 1 AS count
-    FROM (SELECT DISTINCT ON (id) * FROM ${foldTable(id)} ORDER BY id, ${LATEST_FIRST}) latest
-    WHERE row_text IS NOT NULL`;
-}
-
-export function foldRelation(sql: Sql, entry: Entry): Relation {
-  return postgresRelation(sql, foldQuery(entry));
-}
-
-/** The buckets that hold a retraction of nothing, or a key with several live rows. */
-export async function bucketsWithAnomalies(sql: Sql, entry: Entry): Promise<number[]> {
-  const { changelog, key } = entry.definition;
-  if (changelog !== 'retract') return [];
-  const rows = await sql.query<{ bucket: number }>(
-    `SELECT DISTINCT ${bucketOf('key_text')} AS bucket FROM (${foldQuery(entry)}) fold
-     GROUP BY key_text HAVING min(count) < 0 ${key.length > 0 ? 'OR sum(count) > 1' : ''}`,
-  );
-  return rows.map(({ bucket }) => bucket);
+  const upkeep = await openUpkeep(sql, entry, arrays[0]);
+  if (entry.definition.changelog === 'retract') {
+    await addCounts(sql, table, arrays);
+    await upkeep?.count(1n, changesFrom(), arrays);
+  } else {
+    const records = [intArray(partitions), ...[offsets, times, arrivals].map(bigintArray), intArray(arePartial)];
+    await upkeep?.count(-1n, upkeep.touched);
+    await keepLatest(sql, table, [...arrays, ...records]);
+    await upkeep?.count(1n, upkeep.touched);
+  }
+  await upkeep?.save();
 }
 
 /** The rows of those of these keys that have any, with a cell for every column. */
 export async function foldRowsOf(sql: Sql, entry: Entry, keys: readonly string[]): Promise<Map<string, Counts>> {
   const rows = await sql.query<{ key: string; row: string; count: number }>(
-    `SELECT key_text AS key, row_text AS row, count FROM (${foldQuery(entry)}) fold WHERE key_text = ANY ($1::text[])`,
+    `SELECT key_text AS key, row_text AS row, count FROM (${foldRows(entry.definition, storedUnder(entry, KEY_HASHES))}) fold`,
     [valueArray('text', keys)],
   );
-  const byKey = new Map<string, Counts>();
-  for (const { key, row, count } of rows) byKey.set(key, (byKey.get(key) ?? new Map<string, number>()).set(row, count));
+  // Other keys may have the same hashes.
+  const [wanted, byKey] = [new Set(keys), new Map<string, Counts>()];
+  for (const { key, row, count } of rows) {
+    if (wanted.has(key)) byKey.set(key, (byKey.get(key) ?? new Map<string, number>()).set(row, count));
+  }
   return byKey;
 }

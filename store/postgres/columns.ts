@@ -64,7 +64,7 @@ export function sameCell(type: ColumnType, a: string, b: string): string {
   return type.nullable ? `${a} IS NOT DISTINCT FROM ${b}` : `${a} = ${b}`;
 }
 
-function cell(type: ColumnType, value: string, isKey: boolean): string {
+export function cell(type: ColumnType, value: string, isKey: boolean): string {
   if (!isNested(type)) return scalarCell(type, value, isKey);
   const item = arrayItem(type);
   return item ? arrayCell(item, value, isKey, scalarCell) : jsonCell(type, value, isKey);

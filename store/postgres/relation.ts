@@ -1,46 +1,32 @@
+import type { Bound } from '../../changelog/bounds.js';
 import { layoutOf } from '../../changelog/layout.js';
 import { rowColumns, type Column, type Definition } from '../../changelog/pipeline.js';
-import { BUCKET_BITS, type CountedRow, type Relation } from '../relation.js';
-import { columnOf, renderRow } from './columns.js';
-import { pages } from './cursor.js';
-import { asStored } from './held-types.js';
+import type { Relation } from '../relation.js';
+import { asRendered } from '../source-columns.js';
+import type { Address } from '../table.js';
+import { cell, columnOf, renderRow } from './columns.js';
+import { boundTest, cellTests, countedRelation, where } from './counted.js';
+import { inBuckets, integerKeyHash, keyHashOf } from './key-hash.js';
 import { namesOf } from './layout.js';
 import type { Sql } from './postgres.js';
-import { identifier, literal } from './quote.js';
-import type { Address } from '../table.js';
+import { identifier } from './quote.js';
+import { INTEGER_TYPES, timestampType, typedHash, type Value } from './typed-hash.js';
 
-/** The first bits of a text's MD5, whatever the database's encoding. */
-function md5Bits(text: string, bits: number): string {
-  return `('x' || md5(convert_to(${text}, 'UTF8')))::bit(${bits})`;
-}
-
-export function bucketOf(key: string): string {
-  return `${md5Bits(key, BUCKET_BITS)}::integer`;
+export interface TypedRows {
+  /** In the order of a canonical row. They know `from` as `t`. */
+  readonly values: readonly Required<Value>[];
+  readonly keyWidth: number;
+  readonly count: string;
+  readonly from: string;
 }
 
 /** `query` gives `key_text`, `row_text` and `count`, and may give a row more than once. `sql` is a transaction. */
 export function postgresRelation(sql: Sql, query: string): Relation {
-  const bucket = bucketOf('key_text');
-  return {
-    async digests(bounds) {
-      const tests = bounds.map(({ place, from, before, keepsNull }) => {
-        const cell = `split_part(row_text, E'\\t', ${place + 1}) COLLATE "C"`;
-        return `${cell} >= ${literal(from)}${keepsNull ? '' : ` AND ${cell} < ${literal(before ?? ':')}`}`;
-      });
-      const where = tests.length > 0 ? `WHERE ${tests.join(' AND ')}` : '';
-      const rows = await sql.query<{ bucket: number; count: number; sum: string }>(
-        `SELECT ${bucket} AS bucket, sum(count)::bigint AS count, sum(count::numeric * ${md5Bits('row_text', 64)}::bigint)::text AS sum
-         FROM (${query}) counted ${where} GROUP BY 1`,
-      );
-      return new Map(rows.map(({ bucket, count, sum }) => [bucket, { count, sum: BigInt.asUintN(64, BigInt(sum)) }]));
-    },
-    rows: (buckets) =>
-      pages<CountedRow>(
-        sql,
-        `SELECT ${bucket} AS bucket, row_text AS row, sum(count)::bigint AS count FROM (${query}) counted
-         WHERE ${bucket} = ANY ('{${buckets.join()}}') GROUP BY 1, 2 HAVING sum(count) <> 0 ORDER BY 1`,
-      ),
-  };
+  const keyHash = keyHashOf('key_text');
+  return countedRelation(sql, 'portable', (_, { bounds, buckets }) => {
+    const tests = [...cellTests('row_text', bounds), ...(buckets ? [inBuckets(keyHash, buckets)] : [])];
+    return `SELECT ${keyHash} AS key_hash, count, row_text AS item FROM (${query}) texts ${where(tests)}`;
+  });
 }
 
 /** The select list of a relation's query. `columns` are in the order of a canonical row. */
@@ -54,10 +40,44 @@ export function countedRows(
   return `${key} AS key_text, ${renderRow(columns, keyWidth, valueOf)} AS row_text, ${count} AS count`;
 }
 
+function joined(values: readonly Value[]): string {
+  return String.raw`array_to_string(ARRAY[${values.map(({ cell }) => cell).join(', ')}], E'\t', E'\\N')`;
+}
+
+/** It tests the value itself, so that an index can be used and partitions left out. */
+function typedTest(bound: Bound, { cell, held }: Required<Value>): string {
+  if (held.type === timestampType(true)) return boundTest(bound, held.value, '+00');
+  return boundTest(bound, held.type === 'date' || held.type === timestampType(false) ? held.value : `(${cell}) COLLATE "C"`);
+}
+
+/** `sql` is a transaction. */
+export function typedRelation(sql: Sql, { values, keyWidth, count, from }: TypedRows): Relation {
+  const key = values.slice(0, keyWidth || undefined);
+  const isInteger = key.length === 1 && key[0].type.kind === 'integer' && INTEGER_TYPES.includes(key[0].held.type);
+  const keyHash = isInteger ? integerKeyHash(key[0].held.value) : keyHashOf('_trueup_key_cells');
+  return countedRelation(sql, 'typed', (item, { bounds = [], buckets }) => {
+    const within = `${from} t ${where(bounds.map((bound) => typedTest(bound, values[bound.place])))}`;
+    // OFFSET has the key rendered only once.
+    const rows = isInteger ? `SELECT * FROM ${within}` : `SELECT *, ${joined(key)} AS _trueup_key_cells FROM ${within} OFFSET 0`;
+    return `SELECT ${keyHash} AS key_hash, ${count} AS count, ${item === 'typed' ? typedHash(values) : joined(values)} AS item
+      FROM (${rows}) t ${where(buckets ? [inBuckets(keyHash, buckets)] : [])}`;
+  });
+}
+
 export async function tableRelation(sql: Sql, address: Address, definition: Definition): Promise<Relation> {
   const layout = layoutOf(definition);
   const { table } = namesOf(address);
+  const keyWidth = layout.key.length;
+  const found = await sql.query<{ name: string; type: string }>(
+    'SELECT attname AS name, atttypid::regtype::text AS type FROM pg_attribute WHERE attrelid = to_regclass($1)',
+    [table],
+  );
+  const values = rowColumns(layout).map((column, c) => {
+    const held = { type: found.find(({ name }) => name === column.name)?.type ?? '', value: columnOf('t')(column) };
+    // A whole number that is kept as a decimal would print with its zeros.
+    const { type } = held.type === 'numeric' ? asRendered(column) : column;
+    return { type: column.type, cell: cell(type, held.value, c < keyWidth), held };
+  });
   const count = layout.into.mode === 'sign' ? `t.${identifier(layout.internal.sign)}` : '1';
-  const list = countedRows(await asStored(sql, table, rowColumns(layout)), layout.key.length, columnOf('t'), count);
-  return postgresRelation(sql, `SELECT ${list} FROM ${table} t`);
+  return typedRelation(sql, { values, keyWidth, count, from: table });
 }
