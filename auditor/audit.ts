@@ -3,9 +3,9 @@ import type { Pipeline } from '../changelog/pipeline.js';
 import { messageOf, Refusal } from '../runtime/faults.js';
 import { Expired, Replaced } from '../source/source.js';
 import { failRun, finishRun, startRun } from '../store/ledger/audit-log.js';
-import { requireEntry } from '../store/ledger/pipelines.js';
 import { forgetWrongKeys } from '../store/ledger/wrong-keys.js';
 import { startAgain } from '../store/refusals.js';
+import { settledEntry } from '../store/swap.js';
 import { openTable } from '../store/tables.js';
 import type { Auditor } from './auditor.js';
 import { examine } from './examine.js';
@@ -26,7 +26,7 @@ export async function auditPipeline(auditor: Auditor, pipeline: Pipeline): Promi
   const postgres = await stores.ledger();
   const log = auditor.log.child({ pipeline: name });
   return withFold(postgres, name, log, async () => {
-    const entry = await requireEntry(postgres, name);
+    const entry = await settledEntry(stores, name);
     const run = await startRun(postgres, name);
     try {
       await postgres.transaction({ isPatient: true }, (sql) => forgetWrongKeys(sql, entry, run));

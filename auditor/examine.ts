@@ -103,7 +103,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
     if (!terms.isHistoryWhole) {
       doubts.job =
         `the pipeline did not begin at the first record of ${input.name}, and only one that has the whole history can show a fault of the job. ` +
-        `If the job's result does begin there, say so with "trueup rebuild ${entry.name} --from"`;
+        `If the job started without its state at some time, run "trueup rebuild ${entry.name} --from TIME"`;
     }
 
     const { tally, doubted } = docket;

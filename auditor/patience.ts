@@ -110,7 +110,8 @@ export async function waitOut(wait: Wait, first: FirstLook, patienceMs: number):
   for (;;) {
     const isLast = performance.now() - began >= patienceMs;
     left -= await follower.catchUp();
-    if (follower.hasMetTruncate()) return { left, doubt: 'the source table was truncated during the audit. Audit again', rejected };
+    if (follower.hasMetTruncate())
+      return { left, doubt: 'the source table was truncated during the audit. Audit again', rejected };
     const asked = performance.now();
     if (recomputation && left > 0 && (isLast || asked >= nextLook)) {
       await recomputation.refresh();

@@ -4,8 +4,12 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import type { Engine } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import { packageFile } from '../runtime/package-file.js';
+import type { AuditOptions } from './commands/audit.js';
 import type { DeadLetterOptions } from './commands/dead-letters.js';
 import type { InitOptions } from './commands/init.js';
+import type { RebuildOptions } from './commands/rebuild.js';
+import type { RepairOptions } from './commands/repair.js';
+import type { RunOptions } from './commands/run.js';
 import type { Context } from './context.js';
 import { EXIT, type Exit } from './exit.js';
 import { LOG_LEVELS, logFault, openLog } from './log.js';
@@ -80,21 +84,42 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
       configured(async (it) => (await import('./commands/check.js')).check(it, names, ddl)),
     );
 
-  command('run [names...]', 'create what is missing, and apply changes')
-    .option('--once', "stop at the input's current end")
-    .action((names: string[], { once = false }: { once?: boolean }) =>
-      configured(async (context) => (await import('./commands/run.js')).run(context, names, once), true),
+  command('run [names...]', 'create what is missing, apply changes, and run scheduled audits')
+    .option('--once', "stop at the input's current end, and run no audit")
+    .addOption(new Option('--only <part>', 'only apply changes, or only run scheduled audits').choices(['connector', 'auditor']))
+    .action((names: string[], options: RunOptions) =>
+      configured(async (context) => (await import('./commands/run.js')).run(context, names, options), true),
     );
 
-  withJson('audit [names...]', 'compare the table with the changelog and the source, and write the audit log').action(
-    (names: string[], { json = false }: Json) =>
-      configured(async (it) => (await import('./commands/audit.js')).audit(it, names, json)),
-  );
+  withJson('audit [names...]', 'compare the table with the changelog and the source, and write the audit log')
+    .option('--restart-fold', 'first take the table as right, when records have expired before an audit read them')
+    .action((names: string[], options: AuditOptions) =>
+      configured(async (it) => (await import('./commands/audit.js')).audit(it, names, options)),
+    );
 
   withJson('findings <name>', 'show the wrong rows that the latest audit found')
     .option('--run <number>', 'those of this run of the audit log', count)
     .action((name: string, options: Json & { run?: number }) =>
       configured(async (it) => (await import('./commands/findings.js')).findings(it, name, options)),
+    );
+
+  withJson('repair <name>', "show the fix for the latest audit's findings")
+    .option('--apply', 'make it, and audit again')
+    .action((name: string, options: RepairOptions) =>
+      configured(async (it) => (await import('./commands/repair.js')).repair(it, name, options)),
+    );
+
+  command('rebuild <name>', "fill a new table from the input, and swap it for the pipeline's")
+    .addOption(
+      new Option('--from <start>', 'earliest, latest, or a time with its zone (default: where the table began)').conflicts(
+        'offsets',
+      ),
+    )
+    .option('--offsets <offsets>', 'the first offset of every partition, such as 0:120,1:340')
+    .option('--force', 'swap even if the result looks wrong, or something on the old table would be lost')
+    .addOption(new Option('--abandon', 'drop an unfinished rebuild').conflicts(['from', 'offsets', 'force']))
+    .action((name: string, options: RebuildOptions) =>
+      configured(async (it) => (await import('./commands/rebuild.js')).rebuildPipeline(it, name, options), true),
     );
 
   withJson('log [names...]', 'show the audit log, newest first')
@@ -115,9 +140,11 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
       configured(async (it) => (await import('./commands/dead-letters.js')).deadLetters(it, name, options)),
     );
 
-  command('export <name>', 'print the live rows as JSON Lines').action((name: string) =>
-    configured(async (it) => (await import('./commands/export.js')).exportRows(it, name)),
-  );
+  command('export <name>', 'print the live rows as JSON Lines')
+    .option('--corrected', 'with the corrections that are in force')
+    .action((name: string, { corrected = false }: { corrected?: boolean }) =>
+      configured(async (it) => (await import('./commands/export.js')).exportRows(it, name, corrected)),
+    );
 
   withJson('sql <statement>', 'run one statement on an engine, embedded or not, and print the rows')
     .addOption(new Option('--engine <engine>', 'where to run it').choices(['postgres', 'clickhouse']).makeOptionMandatory())

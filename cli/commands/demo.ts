@@ -5,7 +5,7 @@ import type { Log } from '../../runtime/log.js';
 import { whyNoChdb } from '../../store/clickhouse/chdb.js';
 import { loadConfig } from '../config/load.js';
 import { withContext } from '../context.js';
-import { CHANGELOG_FILE, configuration } from '../demo/configuration.js';
+import { CHANGELOG_FILE, configuration, EVENTS_FILE } from '../demo/configuration.js';
 import { orderTotals } from '../demo/orders.js';
 import { tellStory } from '../demo/story.js';
 import type { Exit } from '../exit.js';
@@ -29,13 +29,16 @@ function writeNew(file: string, contents: Readonly<Record<string, string>>): voi
   }
 }
 
+const jsonLines = (rows: readonly object[]): string => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+
 export async function demo(chosenFile: string | undefined, log: Log): Promise<Exit> {
   const file = chosenFile ?? freshFile();
   const noChdb = await whyNoChdb();
   const orders = orderTotals();
   writeNew(file, {
     [file]: configuration(noChdb === undefined),
-    [join(dirname(file), CHANGELOG_FILE)]: orders.changelog.map((change) => `${JSON.stringify(change)}\n`).join(''),
+    [join(dirname(file), CHANGELOG_FILE)]: jsonLines(orders.changelog),
+    [join(dirname(file), EVENTS_FILE)]: jsonLines(orders.events),
   });
   // The story says what the log would.
   const quiet = log.child({}, { level: log.level === 'info' ? 'warn' : log.level });

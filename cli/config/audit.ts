@@ -51,21 +51,27 @@ export const AUDIT = section({
 
 function scopeOf({ audit: { scope }, columns, window, format }: PipelineSettings, report: Report): Scope | undefined {
   const isInKey = typeof format !== 'string' && format.windowed !== undefined;
-  if (window && !isInKey && !scope) report(['window'], 'is so far only for audit.scope, and for kafka-streams with windowed. Remove it');
+  if (window && !isInKey && !scope)
+    report(['window'], 'is so far only for audit.scope, and for kafka-streams with windowed. Remove it');
   if (!scope) return undefined;
   const { column, last: lastMs, settle: settleMs = 0 } = scope;
   const type = columns.get(column);
   if (!type) report(['audit', 'scope', 'column'], `is ${JSON.stringify(column)}, which ${notAColumn(column, columns)}`);
-  else if (type.kind !== 'date' && type.kind !== 'timestamp') report(['audit', 'scope', 'column'], 'must name a DATE or TIMESTAMP column');
+  else if (type.kind !== 'date' && type.kind !== 'timestamp')
+    report(['audit', 'scope', 'column'], 'must name a DATE or TIMESTAMP column');
   if (!window && !isInKey) return { column, lastMs, settleMs };
   if (window?.size === undefined) {
-    report(['audit', 'scope'], 'takes whole windows, so it needs their length. Set window.size. Sessions have none, and cannot be scoped');
+    report(
+      ['audit', 'scope'],
+      'takes whole windows, so it needs their length. Set window.size. Sessions have none, and cannot be scoped',
+    );
   } else if (column !== window.start && column !== window.end) {
     report(['audit', 'scope', 'column'], `must be an edge of the window, so that whole windows are audited. Use ${window.start}`);
   }
   for (const edge of ['start', 'end'] as const) {
     const name = window?.[edge];
-    if (name !== undefined && !isInKey && !columns.has(name)) report(['window', edge], `is ${JSON.stringify(name)}, which ${notAColumn(name, columns)}`);
+    if (name !== undefined && !isInKey && !columns.has(name))
+      report(['window', edge], `is ${JSON.stringify(name)}, which ${notAColumn(name, columns)}`);
   }
   return { column, lastMs, settleMs, window: { sizeMs: window?.size ?? 1, edge: column === window?.end ? 'end' : 'start' } };
 }
@@ -94,7 +100,9 @@ export function auditOf(settings: PipelineSettings, folder: string, reportInPipe
   if (repair?.causes.includes('job') && !audit.source)
     report(['auto_repair', 'causes'], 'has job, whose corrections come from a source. Set audit.source');
   return {
-    source: audit.source && auditSourceOf(audit.source, { folder, hasScope: audit.scope !== undefined }, reportInSource),
+    source:
+      audit.source &&
+      auditSourceOf(audit.source, { folder, hasScope: audit.scope !== undefined, engine: settings.into.engine }, reportInSource),
     scope: scopeOf(settings, reportInPipeline),
     tolerance: tolerancesOf(settings, report),
     patienceMs: audit.patience,

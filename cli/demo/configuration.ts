@@ -1,4 +1,5 @@
 export const CHANGELOG_FILE = 'order-totals.jsonl';
+export const EVENTS_FILE = 'orders.jsonl';
 export const TABLE = 'order_totals';
 
 const pipeline = (engine: string): string => `
@@ -12,11 +13,13 @@ const pipeline = (engine: string): string => `
       orders: BIGINT
       total: DECIMAL(12,2)
     into: { engine: ${engine}, table: ${TABLE} }
-    # To check the job too, say how to recompute its result:
-    # audit:
-    #   source:
-    #     postgres: \${SHOP_DB}
-    #     query: SELECT customer, count(*) AS orders, sum(amount) AS total FROM orders GROUP BY 1
+    audit:
+      # every: 15m # "trueup run" then audits on a schedule
+      source: # how to recompute the job's result: from its input, or with postgres: URL from a database
+        events:
+          from: { file: ${EVENTS_FILE} }
+          columns: { customer: STRING NOT NULL, amount: "DECIMAL(12,2)" }
+        query: SELECT customer, count(*) AS orders, sum(amount) AS total FROM events GROUP BY customer
 `;
 
 export function configuration(hasClickHouse: boolean): string {

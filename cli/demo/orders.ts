@@ -8,8 +8,13 @@ export interface Totals {
 
 export type Change = { before: null; after: Totals; op: 'c' } | { before: Totals; after: null; op: 'd' };
 
+export interface Order {
+  readonly customer: string;
+  readonly amount: string;
+}
+
 export interface Orders {
-  readonly count: number;
+  readonly events: readonly Order[];
   /** As a consumer of several partitions receives it. */
   readonly changelog: readonly Change[];
   /** Summed from the orders themselves. */
@@ -30,18 +35,21 @@ function lehmer(): (bound: number) => number {
 export function orderTotals(): Orders {
   const random = lehmer();
   const truth = new Map<string, Totals>();
+  const events: Order[] = [];
   const inOrder: Change[] = [];
   for (let order = 0; order < ORDERS; order++) {
     const customer = `c${String(random(CUSTOMERS)).padStart(2, '0')}`;
     const before = truth.get(customer);
-    const cents = Math.round(Number(before?.total ?? 0) * 100) + 500 + random(9500);
+    const amount = 500 + random(9500);
+    events.push({ customer, amount: (amount / 100).toFixed(2) });
+    const cents = Math.round(Number(before?.total ?? 0) * 100) + amount;
     const after = { customer, orders: (before?.orders ?? 0) + 1, total: (cents / 100).toFixed(2) };
     truth.set(customer, after);
     if (before) inOrder.push({ before, after: null, op: 'd' });
     inOrder.push({ before: null, after, op: 'c' });
   }
   const arrivals = inOrder.map((change, place) => ({ change, at: place + random(SKEW) }));
-  return { count: ORDERS, truth, changelog: arrivals.sort((a, b) => a.at - b.at).map(({ change }) => change) };
+  return { events, truth, changelog: arrivals.sort((a, b) => a.at - b.at).map(({ change }) => change) };
 }
 
 /** What a sink holds that upserts each added row, and deletes the key of each retracted one. */

@@ -1,15 +1,18 @@
 /** The demo's narration. Every step is one of the real commands, and what it says of the tables is read from them. */
+import { appendFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { Engine } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
 import { grouped } from '../../runtime/words.js';
 import { audit } from '../commands/audit.js';
 import { findings } from '../commands/findings.js';
+import { repair } from '../commands/repair.js';
 import { run } from '../commands/run.js';
 import { runSql } from '../commands/sql.js';
 import type { Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
 import { aligned, print } from '../output.js';
-import { TABLE } from './configuration.js';
+import { EVENTS_FILE, TABLE } from './configuration.js';
 import { lastWriteWins, type Change, type Orders, type Totals } from './orders.js';
 
 const ENGINE_NAMES: Record<Engine, string> = { postgres: 'Postgres', clickhouse: 'ClickHouse' };
@@ -30,8 +33,8 @@ async function step(command: string, expected: Exit, work: () => Promise<Exit>):
   if (status !== expected) throw new Refusal(`The demo expected exit status ${expected} from that command, and got ${status}.`);
 }
 
-async function readTable({ stores }: Context, engine: Engine): Promise<Map<string, Totals>> {
-  const { rows } = await stores.print(engine, `SELECT customer, orders, total FROM ${TABLE}_live`);
+async function readTable({ stores }: Context, engine: Engine, view = 'live'): Promise<Map<string, Totals>> {
+  const { rows } = await stores.print(engine, `SELECT customer, orders, total FROM ${TABLE}_${view}`);
   const totals = rows.map(([customer, orders, total]) => ({
     customer: String(customer),
     orders: Number(orders),
@@ -46,15 +49,42 @@ function scoreOf(name: string, table: ReadonlyMap<string, Totals>, { truth }: Or
   return [name, `${right.length} of ${truth.size}`, revenue.toLocaleString('en-US', { minimumFractionDigits: 2 })];
 }
 
+async function blameAndRepair(context: Context, file: string, edited: string, missed: string): Promise<void> {
+  const name = 'totals_postgres';
+  await print([
+    '',
+    `4. Two things go wrong. Someone edits the row of ${edited}, and the job misses an order of ${missed}. The next audit tells them apart.`,
+  ]);
+  const edit = `UPDATE ${TABLE} SET total = total + 100 WHERE customer = '${edited}'`;
+  await step(`sql --engine postgres "${edit}"`, EXIT.done, () => runSql(context, edit, { engine: 'postgres' }));
+  const [order, events] = [JSON.stringify({ customer: missed, amount: '50.00' }), join(dirname(file), EVENTS_FILE)];
+  await print(`$ echo '${order}' >> ${events}`);
+  appendFileSync(events, `${order}\n`);
+  await step(`audit ${name}`, EXIT.drift, () => audit(context, [name], {}));
+  await step(`findings ${name}`, EXIT.done, () => findings(context, name, {}));
+
+  await print([
+    '',
+    "5. A repair mends the edited row in place. The job's own row stays, for the job to retract, and a view shows it corrected.",
+  ]);
+  await step(`repair ${name} --apply`, EXIT.done, () => repair(context, name, { apply: true }));
+  const rows = [['', edited, missed]];
+  for (const view of ['live', 'corrected']) {
+    const table = await readTable(context, 'postgres', view);
+    rows.push([`${TABLE}_${view}`, ...[edited, missed].map((it) => table.get(it)?.total ?? 'no row')]);
+  }
+  await print(['', ...indented(rows)]);
+}
+
 export async function tellStory(context: Context, { file, orders, noChdb }: Story): Promise<Exit> {
   const { changelog, truth } = orders;
   const engines = context.config.pipelines.map(({ definition }) => definition.into.engine);
   const naive = lastWriteWins(changelog);
-  const [victim] = [...truth.keys()].filter((customer) => !naive.has(customer)).sort();
+  const [victim, other] = [...truth.keys()].filter((customer) => !naive.has(customer)).sort();
   const lastTwo = changelog.filter((change) => rowOf(change).customer === victim).slice(-2);
 
   await print([
-    `1. A job totals ${grouped(orders.count)} orders by customer. For each one it retracts the old total and adds the new.`,
+    `1. A job totals ${grouped(orders.events.length)} orders by customer. For each one it retracts the old total and adds the new.`,
     `   Its ${grouped(changelog.length)} records arrive a little out of order. These are the last two for customer ${victim}:`,
     '',
     ...indented(
@@ -63,30 +93,25 @@ export async function tellStory(context: Context, { file, orders, noChdb }: Stor
     '',
     `2. A sink where the last write wins now deletes ${victim}. trueup applies the same records to ${engines.map((it) => ENGINE_NAMES[it]).join(' and ')}.`,
   ]);
-  await step('run --once', EXIT.done, () => run(context, [], true));
+  await step('run --once', EXIT.done, () => run(context, [], { once: true }));
   const scores = [scoreOf('the orders themselves', truth, orders), scoreOf('last write wins', naive, orders)];
   for (const engine of engines)
     scores.push(scoreOf(`trueup in ${ENGINE_NAMES[engine]}`, await readTable(context, engine), orders));
   await print(['', ...indented([['', 'customers right', 'revenue'], ...scores])]);
 
-  await print(['', '3. The auditor recomputes the tables from the changelog, and agrees.']);
-  await step('audit', EXIT.done, () => audit(context, [], false));
+  await print(['', '3. The auditor recomputes the tables from the changelog, and the changelog from the orders, and agrees.']);
+  await step('audit', EXIT.done, () => audit(context, [], {}));
 
-  await print(['', '4. Someone edits a row. The next audit finds it, and says whose fault it is.']);
-  const edit = `UPDATE ${TABLE} SET total = total + 100 WHERE customer = '${victim}'`;
-  await step(`sql --engine postgres "${edit}"`, EXIT.done, () => runSql(context, edit, { engine: 'postgres' }));
-  await step('audit', EXIT.drift, () => audit(context, [], false));
-  await step('findings totals_postgres', EXIT.done, () => findings(context, 'totals_postgres', {}));
+  await blameAndRepair(context, file, victim, other);
 
   await print([
     '',
-    `The configuration is ${file}, and the changelog is beside it. To go on, add --config ${file} to any of these:`,
+    `The configuration is ${file}, and the changelog and the orders are beside it. To go on, add --config ${file} to any of these:`,
     '',
     ...indented([
       ['npx trueup log', 'the audit log'],
-      ['npx trueup export totals_postgres', 'the live rows'],
-      ['npx trueup reset totals_postgres --apply', 'drop the edited table'],
-      ['npx trueup run', 'fill it again, and follow the changelog as you append to it'],
+      ['npx trueup export totals_postgres --corrected', 'the corrected rows'],
+      ['npx trueup run', 'follow the changelog as you append to it'],
     ]),
     ...(noChdb ? ['', `This demo ran on Postgres alone. ${noChdb}`] : []),
   ]);

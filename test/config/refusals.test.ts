@@ -108,7 +108,10 @@ test.each<[object, string]>([
   [{ batch: { interval: 200 } }, 'batch.interval must be a number with a unit'],
   [{ batch: { interval: '25h' } }, 'batch.interval must be from 1ms to 24h'],
   [{ audit: { scope: { column: 'note', last: '1h' } } }, 'audit.scope.column must name a DATE or TIMESTAMP column'],
-  [{ audit: { scope: { column: 'noet', last: '1h' } } }, 'audit.scope.column is "noet", which is not a column. Did you mean "note"?'],
+  [
+    { audit: { scope: { column: 'noet', last: '1h' } } },
+    'audit.scope.column is "noet", which is not a column. Did you mean "note"?',
+  ],
   [{ ...TIMED, window: { start: 'at' } }, 'audit.scope takes whole windows, so it needs their length'],
   [{ ...TIMED, window: { start: 'id', size: '1m' } }, 'audit.scope.column must be an edge of the window'],
   [{ ...TIMED, window: { start: 'at', end: 'ends', size: '1m' } }, 'window.end is "ends", which is not a column'],

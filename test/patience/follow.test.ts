@@ -16,7 +16,9 @@ const [ONE, TWO] = ['1\t\\N', '2\t\\N'];
 async function fate(kind: 'retract' | 'upsert', suspect: object, messages: string[]) {
   const project = await Project.onServers();
   const columns = { k: 'STRING', n: 'INT', s: 'STRING' };
-  project.configure({ p: { ...COUNTS, changelog: kind, columns, into: { engine: 'postgres', table: 'p' } } }).append('in.jsonl', []);
+  project
+    .configure({ p: { ...COUNTS, changelog: kind, columns, into: { engine: 'postgres', table: 'p' } } })
+    .append('in.jsonl', []);
   return inProcess(project, async ({ run, context, pipeline }) => {
     await run('p');
     const postgres = await context.stores.ledger();
@@ -31,18 +33,27 @@ async function fate(kind: 'retract' | 'upsert', suspect: object, messages: strin
     const cleared = await follower.catchUp();
     const [left] = await suspectsAmong(postgres, entry, ['a']);
     expect(cleared).toBe(left ? 0 : 1);
-    return { state: !left ? 'cleared' : left.hasMoved ? 'moved' : 'still', correction: left?.correction, rejected: follower.rejected };
+    return {
+      state: !left ? 'cleared' : left.hasMoved ? 'moved' : 'still',
+      correction: left?.correction,
+      rejected: follower.rejected,
+    };
   });
 }
 
 describe.skipIf(!HAS_DATABASES)('following the changelog', () => {
-  test.each(['retract', 'upsert'] as const)('a key that should not be there is not cleared by the gap in an update (%s)', async (kind) => {
-    expect(await fate(kind, {}, [retract(row(1)), add(row(2))])).toMatchObject({ state: 'moved' });
-  });
+  test.each(['retract', 'upsert'] as const)(
+    'a key that should not be there is not cleared by the gap in an update (%s)',
+    async (kind) => {
+      expect(await fate(kind, {}, [retract(row(1)), add(row(2))])).toMatchObject({ state: 'moved' });
+    },
+  );
 
   test('a lasting conflict is not cleared by the gap in an update of one of its rows', async () => {
     const suspect = { changelog: rows(ONE, TWO), shown: [] };
-    expect(await fate('retract', suspect, [retract(row(2)), add(row(3)), update(row(3), row(4))])).toMatchObject({ state: 'moved' });
+    expect(await fate('retract', suspect, [retract(row(2)), add(row(3)), update(row(3), row(4))])).toMatchObject({
+      state: 'moved',
+    });
   });
 
   test('a repeated upsert is no move and lifts no correction, and another one does both', async () => {

@@ -28,7 +28,10 @@ describe.skipIf(!HAS_SERVERS)('a source under constant writes, and a job that la
   async function withShop(engine: Engine, error: number, work: (shop: Shop) => Promise<void>) {
     const topic = await topics.create({ partitions: 3 });
     const project = await Project.onServers({ kafka: { brokers: [KAFKA], group: uniqueName() } });
-    const source = { postgres: project.settings.postgres, query: 'SELECT k, count(*) AS n, sum(amount) AS total FROM orders GROUP BY k' };
+    const source = {
+      postgres: project.settings.postgres,
+      query: 'SELECT k, count(*) AS n, sum(amount) AS total FROM orders GROUP BY k',
+    };
     const configure = (audit: object) =>
       project.configure({
         p: {
@@ -48,7 +51,11 @@ describe.skipIf(!HAS_SERVERS)('a source under constant writes, and a job that la
 
     const random = seeded(seed);
     const orders = Array.from({ length: KEYS }, (): { id: number; amount: number }[] => []);
-    const totals = (k: number) => ({ k, n: orders[k].length + (k === 0 ? error : 0), total: orders[k].reduce((sum, it) => sum + it.amount, 0) });
+    const totals = (k: number) => ({
+      k,
+      n: orders[k].length + (k === 0 ? error : 0),
+      total: orders[k].reduce((sum, it) => sum + it.amount, 0),
+    });
     let [isOpen, job] = [true, Promise.resolve()];
 
     async function trade(k: number) {
@@ -56,7 +63,10 @@ describe.skipIf(!HAS_SERVERS)('a source under constant writes, and a job that la
       if (k > 0 && orders[k].length > 0 && random(2) === 0) {
         await database.query('DELETE FROM orders WHERE id = $1', [orders[k].pop()!.id]);
       } else {
-        const { rows } = await database.query('INSERT INTO orders (k, amount) VALUES ($1, $2) RETURNING id, amount', [k, 2 + random(999)]);
+        const { rows } = await database.query('INSERT INTO orders (k, amount) VALUES ($1, $2) RETURNING id, amount', [
+          k,
+          2 + random(999),
+        ]);
         orders[k].push(rows[0]);
       }
       if (orders[k].length > 0) messages.push(add(totals(k)));
@@ -104,15 +114,20 @@ describe.skipIf(!HAS_SERVERS)('a source under constant writes, and a job that la
     }),
   );
 
-  test.each([1, -1])('do not keep giving match when the job is off by %i on the hot key, which is blamed once it rests', (error) =>
-    withShop('postgres', error, async ({ trueup, configure, close }) => {
-      configure({ patience: '700ms', max_unsettled: '100%' });
-      const verdicts = [];
-      for (let n = 0; n < 4; n++) verdicts.push((await trueup.audit('p')).verdict);
-      expect(verdicts.slice(0, 3).join()).not.toBe('match,match,match');
-      expect(verdicts.slice(1).join()).not.toBe('match,match,match');
-      await close();
-      expect(await trueup.audit('p')).toMatchObject({ verdict: 'drift', findings: [{ cause: 'job', key: { k: 0 }, columns: ['n'] }] });
-    }),
+  test.each([1, -1])(
+    'do not keep giving match when the job is off by %i on the hot key, which is blamed once it rests',
+    (error) =>
+      withShop('postgres', error, async ({ trueup, configure, close }) => {
+        configure({ patience: '700ms', max_unsettled: '100%' });
+        const verdicts = [];
+        for (let n = 0; n < 4; n++) verdicts.push((await trueup.audit('p')).verdict);
+        expect(verdicts.slice(0, 3).join()).not.toBe('match,match,match');
+        expect(verdicts.slice(1).join()).not.toBe('match,match,match');
+        await close();
+        expect(await trueup.audit('p')).toMatchObject({
+          verdict: 'drift',
+          findings: [{ cause: 'job', key: { k: 0 }, columns: ['n'] }],
+        });
+      }),
   );
 });

@@ -37,8 +37,16 @@ describe('a scope', () => {
   test('takes only windows that lie wholly within it, by either edge', () => {
     const period = ['03-02T07:00:00', '03-02T09:00:00'];
     const scope = { last: '90m', settle: '30m' };
-    expect(boundAt(NOW, 'TIMESTAMP(3)', { ...scope, column: 'a' }, HOURS)).toEqual([...period, '2026-03-02 07:00:00', '2026-03-02 08:00:00.001']);
-    expect(boundAt(NOW, 'TIMESTAMP(3)', { ...scope, column: 'b' }, HOURS)).toEqual([...period, '2026-03-02 08:00:00', '2026-03-02 09:00:00.001']);
+    expect(boundAt(NOW, 'TIMESTAMP(3)', { ...scope, column: 'a' }, HOURS)).toEqual([
+      ...period,
+      '2026-03-02 07:00:00',
+      '2026-03-02 08:00:00.001',
+    ]);
+    expect(boundAt(NOW, 'TIMESTAMP(3)', { ...scope, column: 'b' }, HOURS)).toEqual([
+      ...period,
+      '2026-03-02 08:00:00',
+      '2026-03-02 09:00:00.001',
+    ]);
   });
 });
 
@@ -52,9 +60,15 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('a scope in %s', (engine) => {
   test('leaves out of every side what is too old, too new, or has no time', async () => {
     const project = await Project.onServers();
     const times = { old: ago(100), a: ago(30), b: ago(20), moved: ago(20), fresh: ago(1), never: null };
-    project.append('in.jsonl', Object.entries(times).map(([k, at]) => ({ k, at, n: 1 })));
+    project.append(
+      'in.jsonl',
+      Object.entries(times).map(([k, at]) => ({ k, at, n: 1 })),
+    );
     const truth = { ...times, moved: ago(1) };
-    project.append('events.jsonl', Object.entries(truth).map(([k, at]) => ({ k, at, n: k === 'b' ? 1 : k === 'a' ? 2 : 7 })));
+    project.append(
+      'events.jsonl',
+      Object.entries(truth).map(([k, at]) => ({ k, at, n: k === 'b' ? 1 : k === 'a' ? 2 : 7 })),
+    );
     const columns = { k: 'STRING', at: 'TIMESTAMP(3)', n: 'INT' };
     const configure = (where: string) =>
       project.configure({

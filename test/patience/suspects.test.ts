@@ -114,7 +114,10 @@ describe.skipIf(!HAS_SERVERS)('a suspect', () => {
       });
       configure({ ...SHORT, max_unsettled: '50%' }, RESTLESS);
       expect(await trueup.audit('p')).toMatchObject({ ...unsettled, verdict: 'match' });
-      expect(await trueup.audit('p')).toMatchObject({ verdict: 'inconclusive', reason: expect.stringContaining('3 audits running') });
+      expect(await trueup.audit('p')).toMatchObject({
+        verdict: 'inconclusive',
+        reason: expect.stringContaining('3 audits running'),
+      });
 
       configure(SHORT, `SELECT k, n FROM truth UNION ALL SELECT 'hot', 1`);
       expect(await trueup.audit('p')).toMatchObject({ verdict: 'match', unsettled: 0 });
@@ -138,11 +141,15 @@ describe.skipIf(!HAS_SERVERS)('a suspect', () => {
   test('is never taken for cleared when its record is lost, the source fails, or the audit is stopped', () =>
     scene([add(row('a', 1))], { a: 2 }, async ({ trueup, project, configure }) => {
       const stop = new AbortController();
-      await expect(trueup.audit('p', { signal: stop.signal, onWait: () => stop.abort(new Error('stopped')) })).rejects.toThrow('stopped');
+      await expect(trueup.audit('p', { signal: stop.signal, onWait: () => stop.abort(new Error('stopped')) })).rejects.toThrow(
+        'stopped',
+      );
 
       await project.query('postgres', 'CREATE VIEW seen AS SELECT * FROM truth');
       configure(LONG, 'SELECT * FROM seen');
-      await expect(trueup.audit('p', { onWait: () => project.query('postgres', 'DROP VIEW seen') })).rejects.toThrow(/^audit\.source/);
+      await expect(trueup.audit('p', { onWait: () => project.query('postgres', 'DROP VIEW seen') })).rejects.toThrow(
+        /^audit\.source/,
+      );
 
       // As a crash of Postgres does to an unlogged table.
       await project.query(
