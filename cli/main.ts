@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { CommanderError } from 'commander';
@@ -15,16 +14,24 @@ process.on('uncaughtException', (error) => {
   });
 });
 
-try {
-  process.exitCode = await runProgram(process.argv);
-} catch (error) {
-  if (!(error instanceof CommanderError)) throw error;
-  process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.error;
+async function main(): Promise<void> {
+  try {
+    process.exitCode = await runProgram(process.argv);
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.error;
+  }
+  await flushed();
+  // Node waits at exit for its compiler's threads, and for ever if one of them has asked for a collection (nodejs/node#54918).
+  // After this one the heap has room, so none does.
+  setFlagsFromString('--expose-gc');
+  (runInNewContext('gc') as () => void)();
+  // A connection to a server that has gone silent would keep the process alive.
+  process.exit();
 }
-await flushed();
-// Node waits at exit for its compiler's threads, and for ever if one of them has asked for a collection (nodejs/node#54918).
-// After this one the heap has room, so none does.
-setFlagsFromString('--expose-gc');
-(runInNewContext('gc') as () => void)();
-// A connection to a server that has gone silent would keep the process alive.
-process.exit();
+
+// The bundle is a script, with no await at its top level. So Node would not notice a command that is left waiting for nothing.
+process.once('beforeExit', () => {
+  throw new Error('The command ended before it was done.');
+});
+void main();

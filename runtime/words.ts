@@ -1,5 +1,6 @@
 export function grouped(count: number): string {
-  return count.toLocaleString('en-US');
+  // The first use of a locale takes a twentieth of a short command's time.
+  return Number.isInteger(count) && count >= 0 && count < 1000 ? String(count) : count.toLocaleString('en-US');
 }
 
 /** "1 record", "2,500 records". */

@@ -1,12 +1,12 @@
 /** chdb is an optional dependency, since it is so large. */
-import { codeOf, messageOf, Refusal } from '../../runtime/faults.js';
+import { messageOf, Refusal } from '../../runtime/faults.js';
 
 export async function loadChdb(): Promise<typeof import('chdb')> {
   try {
     return await import('chdb');
   } catch (error) {
-    const why =
-      codeOf(error) === 'ERR_MODULE_NOT_FOUND' ? 'is not installed' : `did not load (${messageOf(error).split('\n')[0]})`;
+    const [problem] = messageOf(error).split('\n');
+    const why = /^Cannot find (module|package) 'chdb'/.test(problem) ? 'is not installed' : `did not load (${problem})`;
     throw new Refusal(
       `Embedded ClickHouse needs the chdb package, which ${why}. Run "npm install chdb" (540 MB, Linux or macOS), or set clickhouse: URL.`,
     );
