@@ -8,6 +8,8 @@ import { NotReady } from './error-codes.js';
 const PATIENCE_MS = 1500;
 /** A topic that is known to have existed gets longer, since a false refusal would stop a running pipeline. */
 const LOST_TOPIC_PATIENCE_MS = 6000;
+/** Time alone will not do: one pause of this process would use it all up. */
+const LEAST_LOOKS = 5;
 
 export class MissingTopic extends Refusal {
   constructor(
@@ -29,15 +31,16 @@ function patienceFor(error: unknown): number {
  */
 export async function patiently<T>(cluster: Cluster, signal: AbortSignal, look: () => Promise<T>): Promise<T> {
   // For each kind of answer, so that a verdict does not inherit the time spent waiting for a leader.
-  const firstSeen = new Map<unknown, number>();
+  const seen = new Map<unknown, { since: number; looks: number }>();
   for (let waitMs = 20; ; waitMs = Math.min(2 * waitMs, 250)) {
     try {
       return await look();
     } catch (error) {
       const kind = error instanceof Error ? error.constructor : undefined;
-      const since = firstSeen.get(kind) ?? performance.now();
-      if (performance.now() - since >= patienceFor(error)) throw error;
-      firstSeen.set(kind, since);
+      const { since, looks } = seen.get(kind) ?? { since: performance.now(), looks: 1 };
+      const patienceMs = patienceFor(error);
+      if (patienceMs === 0 || (looks >= LEAST_LOOKS && performance.now() - since >= patienceMs)) throw error;
+      seen.set(kind, { since, looks: looks + 1 });
     }
     cluster.askAnother();
     await pause(waitMs, signal);
