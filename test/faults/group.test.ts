@@ -5,7 +5,8 @@ import { projectOnKafka, useTopics } from './on-kafka.js';
 import { BOTH, expectIds, idsIn, IN_POSTGRES, orders, pipelines, watch } from './pipelines.js';
 import { proxyTo } from './proxies.js';
 
-const SESSION_SECONDS = 3;
+// A pause of the whole machine must not use it up.
+const SESSION_SECONDS = 8;
 
 describe.skipIf(!HAS_SERVERS)('the consumer group', () => {
   const topics = useTopics();
@@ -66,7 +67,7 @@ describe.skipIf(!HAS_SERVERS)('the consumer group', () => {
       'postgres',
       `CREATE SEQUENCE public.tries;
        CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS
-         'BEGIN PERFORM nextval(''public.tries''), pg_sleep(${2 * SESSION_SECONDS}); RETURN NEW; END';
+         'BEGIN PERFORM nextval(''public.tries''), pg_sleep(${SESSION_SECONDS + 2}); RETURN NEW; END';
        CREATE TRIGGER slow BEFORE INSERT ON ${IN_POSTGRES} FOR EACH ROW EXECUTE FUNCTION dawdle()`,
     );
     const members = async () => (await topics().admin.describeGroups([group])).groups[0].members.map(({ memberId }) => memberId);
@@ -82,7 +83,7 @@ describe.skipIf(!HAS_SERVERS)('the consumer group', () => {
 
   test('run --once waits for the partition of another worker, and ends when that one has reached its end', async () => {
     const topic = await topics().create({ partitions: 2 });
-    const { project, group } = await projectOnKafka({ session_timeout: `${SESSION_SECONDS}s` });
+    const { project, group } = await projectOnKafka({ session_timeout: '5m' });
     const configured = pipelines([IN_POSTGRES], { from: { topic } });
     const { proxy, setting } = await proxyTo(project, 'postgres');
     const other = watch(project.configure(configured, setting), 'run');

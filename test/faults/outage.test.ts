@@ -53,6 +53,8 @@ describe.skipIf(!HAS_DATABASES)('a server that is away or busy', () => {
     await worker.until('it has tried many times', () => proxy.accepted > tried + 30);
     heal();
     await worker.reaches(names, [1, 2, 3, 4]);
+    // A server is back once all who wait for it have got through, and the last may be one that writes no row.
+    await worker.logs(/is back/);
     await worker.stop();
     expect(worker.log().match(/Waiting for|is back/g)).toEqual(['Waiting for', 'is back']);
   });

@@ -80,13 +80,13 @@ describe.skipIf(!(await available()).kafka.ok)('a broker', () => {
     });
 
     test('is an Outage while it refuses connections or is silent', async () => {
-      const source = viaProxy({ requestTimeoutMs: 300 }).topic('any');
       proxy.refuse();
-      const refused = await failureOf(source.survey(NOTHING_KNOWN));
+      const refused = await failureOf(viaProxy().topic('any').survey(NOTHING_KNOWN));
       expect(refused).toBeInstanceOf(Outage);
       expect(refused).toMatchObject({ server: `Kafka at ${proxy.address}`, reason: expect.stringContaining('ECONNREFUSED') });
       await proxy.heal();
       proxy.blackhole();
+      const source = viaProxy({ requestTimeoutMs: 300 }).topic('any');
       await expect(source.offsetsAt(0)).rejects.toMatchObject({ name: 'Outage', reason: expect.stringContaining('no answer') });
     });
 
@@ -207,7 +207,7 @@ describe.skipIf(!(await available()).kafka.ok)('a broker', () => {
   describe('that is killed and started again', () => {
     test('is waited for with one warning, and its topic and group carry on', async () => {
       const [topic, group] = [await topicOf(numbered(0, 10)), uniqueName()];
-      const kafka = connect({ brokers: broker.brokers, group });
+      const kafka = connect({ brokers: broker.brokers, group, sessionTimeoutMs: 600_000 });
       const share = kafka.topic(topic).share('1');
       const { revoked } = await share.assignment(NEVER);
       const reading = await follow(kafka.topic(topic));

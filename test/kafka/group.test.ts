@@ -124,14 +124,15 @@ describe.skipIf(SHARED_BROKERS.length === 0)('in a group', () => {
   });
 
   test('a write that takes longer than the session timeout causes no rebalance', async () => {
-    const sessionTimeoutMs = 3000;
+    // A pause of the whole machine must not use it up.
+    const sessionTimeoutMs = 8000;
     const { join, members } = await setUp(2, sessionTimeoutMs);
     const shares = [join(), join()];
     await settledAs(shares, [1, 1]);
     const memberIds = async () => (await members()).map(({ memberId }) => memberId).sort();
     const before = await memberIds();
     const assignments = await Promise.all(shares.map((share) => share.assignment(NEVER)));
-    await sleep(2 * sessionTimeoutMs);
+    await sleep(sessionTimeoutMs + 2000);
     expect(assignments.map(({ revoked }) => revoked.aborted)).toEqual([false, false]);
     expect(await memberIds()).toEqual(before);
   });

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import kafkajs, { type Admin, type Message, type Producer } from 'kafkajs';
 
 export const uniqueName = (): string => `test-${randomUUID()}`;
@@ -19,6 +20,7 @@ export async function openTopics(brokers: string[]): Promise<Topics> {
   const client = new kafkajs.Kafka({
     brokers,
     logLevel: kafkajs.logLevel.NOTHING,
+    connectionTimeout: 30_000,
     retry: { initialRetryTime: 30, maxRetryTime: 1000, retries: 30 },
   });
   const admin = client.admin();
@@ -36,7 +38,7 @@ export async function openTopics(brokers: string[]): Promise<Topics> {
         ({ topics }) => topics[0].partitions.length,
         () => 0,
       );
-    while ((await countNow()) < count) await new Promise((resolve) => setTimeout(resolve, 20));
+    while ((await countNow()) < count) await sleep(20);
   }
 
   return {
@@ -59,6 +61,8 @@ export async function openTopics(brokers: string[]): Promise<Topics> {
     async remove(topic) {
       await admin.deleteTopics({ topics: [topic] });
       created.delete(topic);
+      // Or what is sent to a new topic of this name could still go into the old one.
+      while ((await admin.listTopics()).includes(topic)) await sleep(20);
     },
     async close() {
       if (created.size > 0) await admin.deleteTopics({ topics: [...created] });

@@ -39,7 +39,7 @@ describe.skipIf(!HAS_SERVERS)('200,000 changes through three partitions', () => 
     );
     const topic = await topics.create({ partitions: PARTITIONS });
     const project = await Project.onServers({ kafka: { brokers: [KAFKA], group: uniqueName() } });
-    const audit = { source: { postgres: shop, query: 'SELECT * FROM totals' } };
+    const audit = { source: { postgres: shop, query: 'SELECT * FROM totals' }, patience: '500ms' };
     project.configure({
       totals: { ...TOTALS, from: { topic }, into: { engine, table: 'totals' }, batch: { records: 20_000 }, audit },
     });

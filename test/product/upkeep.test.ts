@@ -2,10 +2,11 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { SILENT } from '../../runtime/log.js';
 import { openEmbeddedPostgres } from '../../store/postgres/embedded.js';
 import { temporaryFolder } from '../servers/cleanup.js';
+import { startPostgres } from '../servers/index.js';
 import { COUNTS } from './counts.js';
 import { add, HAS_DATABASES, Project, retract, until, update } from './project.js';
 
@@ -13,6 +14,8 @@ const MEGABYTE = 2 ** 20;
 
 const COUNTERS = `SELECT n_tup_ins::int AS inserted, n_tup_del::int AS deleted, idx_scan::int AS lookups,
   (seq_tup_read + idx_tup_fetch)::int AS read FROM pg_stat_user_tables WHERE relname = 'p'`;
+
+const SESSIONS = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'trueup%'`;
 
 const megabytesIn = (folder: string) =>
   readdirSync(folder, { recursive: true, encoding: 'utf8' }).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0) /
@@ -36,7 +39,10 @@ test('the embedded Postgres gives back the space of deleted rows, also over many
 
 describe.skipIf(!HAS_DATABASES)('on servers', () => {
   test('the outbox reuses its space without waiting for autovacuum', async () => {
-    const project = (await Project.onServers()).configure({
+    // A server of its own, since another test's long transaction, in any database, would keep the deleted blocks alive.
+    const server = await startPostgres();
+    onTestFinished(() => server.dispose());
+    const project = (await Project.onServers({ postgres: server.url })).configure({
       p: {
         ...COUNTS,
         columns: { ...COUNTS.columns, text: 'STRING' },
@@ -84,7 +90,11 @@ describe.skipIf(!HAS_DATABASES)('on servers', () => {
         [0, 1000, 2000].flatMap((first) => some(first, (n) => add(row(n)))),
       );
       await project.demand('run', '--once');
-      const counts = async () => (await project.query('postgres', COUNTERS))[0] as Record<string, number>;
+      async function counts() {
+        // Each session adds its own as it ends.
+        await until('the sessions have ended', async () => (await project.query('postgres', SESSIONS)).length === 0);
+        return (await project.query('postgres', COUNTERS))[0] as Record<string, number>;
+      }
       await until('the statistics are in', async () => (await counts()).inserted === 2 * ROWS);
       const before = await counts();
 

@@ -48,7 +48,7 @@ async function soak(options: Options): Promise<number> {
   await startPipelines(rig);
   await torment(rig, options, random.fork('faults'));
   printFaults(journal, options);
-  const wrong = await settleAndCheck(rig);
+  const wrong = await settleAndCheck({ ...rig, operator: rig.checker });
 
   const passed = wrong === 0 && journal.failures.length === 0;
   if (passed && !options.keep) removeFolder(journal.folder);

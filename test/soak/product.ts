@@ -18,6 +18,8 @@ export interface Setup {
   folder: string;
   sinks: Sink[];
   backoffMs: number;
+  /** The product's own timeouts, in place of the short ones. */
+  isUnhurried?: boolean;
 }
 
 export interface Addresses {
@@ -26,7 +28,7 @@ export interface Addresses {
   clickhouse: string;
 }
 
-function configuration({ sinks, backoffMs }: Setup, { kafka, postgres, clickhouse }: Addresses): object {
+function configuration({ sinks, backoffMs, isUnhurried }: Setup, { kafka, postgres, clickhouse }: Addresses): object {
   const pipeline = ({ name, engine, mode, changelog, keyed, partitionBy }: Sink) => ({
     from: { topic: name },
     format: 'debezium-json',
@@ -36,11 +38,12 @@ function configuration({ sinks, backoffMs }: Setup, { kafka, postgres, clickhous
     into: { engine, table: name, mode, partition_by: partitionBy },
     batch: { records: 200, interval: '50ms' },
   });
+  const short = { request: `${REQUEST_TIMEOUT_MS}ms`, frozen: `${FROZEN_TIMEOUT_MS}ms` };
   return {
     postgres,
     clickhouse,
     kafka: { brokers: [kafka], group: 'soak', session_timeout: `${SESSION_TIMEOUT_MS}ms` },
-    timeouts: { request: `${REQUEST_TIMEOUT_MS}ms`, frozen: `${FROZEN_TIMEOUT_MS}ms`, backoff: `${backoffMs}ms` },
+    timeouts: { ...(isUnhurried ? {} : short), backoff: `${backoffMs}ms` },
     pipelines: Object.fromEntries(sinks.map((sink) => [sink.name, pipeline(sink)])),
   };
 }

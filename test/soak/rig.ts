@@ -24,8 +24,10 @@ export interface Rig {
   servers: { kafka: KafkaServer; postgres: PostgresServer; clickhouse: ClickHouseServer };
   /** The last is a spare, which runs only while a fault has it join. */
   workers: Worker[];
-  /** The product with no proxy in its way, for the commands that set up and check. */
+  /** The product with no proxy in its way, for the commands that set up, and for audits amid the faults. */
   operator: Product;
+  /** Takes its place once the faults are over, when a slow answer is no failure. */
+  checker: Product;
   kafka: Kafka;
   feed: Feed;
   journal: Journal;
@@ -59,11 +61,13 @@ export async function buildRig(options: Options, random: Random, journal: Journa
 
   const kafka = await kafkaClient(broker.brokers);
   const feedOptions = { patienceMs: BROKER_PATIENCE_MS + outageMs, ballastBytes: outageMs > 0 ? 8192 : 0 };
+  const direct = { kafka: broker.brokers[0], postgres: postgres.url, clickhouse: clickhouse.url };
   return {
     sinks,
     servers: { kafka: broker, postgres, clickhouse },
     workers,
-    operator: new Product('operator', setup, { kafka: broker.brokers[0], postgres: postgres.url, clickhouse: clickhouse.url }),
+    operator: new Product('operator', setup, direct),
+    checker: new Product('checker', { ...setup, isUnhurried: true }, direct),
     kafka,
     feed: new Feed(kafka, sinks, random.fork('feed'), feedOptions),
     journal,
