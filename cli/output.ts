@@ -22,9 +22,11 @@ export function flushed(): Promise<void> {
   return new Promise((resolve) => (isClosed ? resolve() : process.stdout.write('', () => resolve())));
 }
 
-/** Spells out control characters, so that a user's value cannot steer the terminal or break a line. */
+/** Spells out control characters, so that a user's value cannot steer the terminal, or break or reorder a line. */
 export function harmless(text: string): string {
-  return text.replace(/\p{Cc}/gu, (it) => (it < ' ' ? JSON.stringify(it).slice(1, -1) : `\\u00${it.charCodeAt(0).toString(16)}`));
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, (it) =>
+    it < ' ' ? JSON.stringify(it).slice(1, -1) : `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
 
 export function aligned(rows: readonly (readonly string[])[]): string[] {

@@ -1,27 +1,55 @@
-import { grouped } from '../../runtime/words.js';
-import { CAUSES, readRuns, type AuditRun } from '../../store/ledger/audit-log.js';
+import { counted, grouped } from '../../runtime/words.js';
+import { FINDING_CAUSES, isJudged, readRuns, type AuditRun } from '../../store/ledger/audit-log.js';
+import { readRepairs, type LoggedRepair } from '../../store/ledger/audit-repairs.js';
 import { choose, type Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
 import { aligned, print } from '../output.js';
-import { isJudged, runJson, verdictOf } from '../reports.js';
+import { countOf, runJson } from '../reports.js';
 
-const HEADINGS = ['run', 'started', 'pipeline', 'verdict', 'rows', ...CAUSES, 'reason'];
+const COUNTS = ['rows', ...FINDING_CAUSES, 'corrections'];
+const RUN_HEADINGS = ['run', 'started', 'pipeline', 'verdict', ...COUNTS, 'reason'];
+const REPAIR_HEADINGS = ['repair', 'started', 'pipeline', 'kind', 'outcome', 'next verdict'];
 
-function cells(run: AuditRun): string[] {
-  const counts = isJudged(run)
-    ? [run.tableRows, ...CAUSES.map((cause) => run.causes[cause])].map(grouped)
-    : ['', ...CAUSES.map(() => '')];
-  return [String(run.run), run.startedAt, run.pipeline, verdictOf(run), ...counts, run.reason ?? ''];
+export interface LogOptions {
+  readonly json?: boolean;
+  readonly repairs?: boolean;
+  readonly limit: number;
 }
 
-export async function showLog(
-  context: Context,
-  names: readonly string[],
-  { json, limit }: { json?: boolean; limit: number },
-): Promise<Exit> {
+function runCells(run: AuditRun): string[] {
+  const counts = isJudged(run)
+    ? [run.tableRows, ...FINDING_CAUSES.map((cause) => countOf(run, cause)), run.corrections].map(grouped)
+    : COUNTS.map(() => '');
+  return [String(run.run), run.startedAt, run.pipeline, run.verdict, ...counts, run.reason ?? ''];
+}
+
+function outcomeOf(it: LoggedRepair): string {
+  if (it.kind !== 'repair') return counted(it.table_rows ?? 0, 'row');
+  const counts = (['mended', 'corrected', 'skipped'] as const).map((name) => `${grouped(it[name] ?? 0)} ${name}`);
+  return `of run ${it.run}: ${it.refusal === null ? counts.join(', ') : 'refused'}`;
+}
+
+function repairCells(it: LoggedRepair): string[] {
+  const next = it.refusal ?? (it.next_run === null ? 'none yet' : `${it.next_verdict} (run ${it.next_run})`);
+  return [String(it.repair), it.started_at, it.pipeline, `${it.automatic ? 'automatic ' : ''}${it.kind}`, outcomeOf(it), next];
+}
+
+export async function showLog(context: Context, names: readonly string[], options: LogOptions): Promise<Exit> {
   const chosen = choose(context.config, names).map(({ name }) => name);
-  const runs = await readRuns(await context.stores.ledger(), chosen, limit);
-  if (json) await print(runs.map((run) => JSON.stringify(runJson(run))));
-  else await print(runs.length > 0 ? aligned([HEADINGS, ...runs.map(cells)]) : 'The audit log is empty. Run "trueup audit".');
+  const postgres = await context.stores.ledger();
+  const runs = options.repairs ? [] : await readRuns(postgres, chosen, options.limit);
+  // A reader of the JSON gets lines of one shape.
+  const repairs = options.json && !options.repairs ? [] : await readRepairs(postgres, chosen, options.limit);
+  if (options.json) {
+    await print([...runs.map(runJson), ...repairs].map((it) => JSON.stringify(it)));
+    return EXIT.done;
+  }
+  const since = runs.length === options.limit ? runs[runs.length - 1].startedAt : '';
+  const tables = [
+    [RUN_HEADINGS, ...runs.map(runCells)],
+    [REPAIR_HEADINGS, ...repairs.filter((it) => it.started_at >= since).map(repairCells)],
+  ].filter((it) => it.length > 1);
+  const nothing = options.repairs ? 'The audit log has no repair or rebuild.' : 'The audit log is empty. Run "trueup audit".';
+  await print(tables.length > 0 ? tables.map((it) => aligned(it).join('\n')).join('\n\n') : nothing);
   return EXIT.done;
 }

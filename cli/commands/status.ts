@@ -3,16 +3,18 @@ import type { Pipeline } from '../../changelog/pipeline.js';
 import { explainInputFault } from '../../connector/partitions.js';
 import { counted, grouped } from '../../runtime/words.js';
 import type { Survey } from '../../source/source.js';
-import { readRuns, type AuditRun } from '../../store/ledger/audit-log.js';
+import { isJudged, readRuns, type AuditRun } from '../../store/ledger/audit-log.js';
+import { countCorrections } from '../../store/ledger/corrections.js';
 import { countDeadLetters } from '../../store/ledger/dead-letters.js';
 import { outboxDepth } from '../../store/ledger/outbox.js';
 import { findEntry, type Entry } from '../../store/ledger/pipelines.js';
 import { readPositions } from '../../store/ledger/positions.js';
+import { isRebuilding } from '../../store/ledger/rebuilds.js';
 import { showAddress } from '../../store/table.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
 import { aligned, print } from '../output.js';
-import { runJson, verdictOf } from '../reports.js';
+import { runJson } from '../reports.js';
 
 interface Status {
   readonly pipeline: Pipeline;
@@ -22,7 +24,11 @@ interface Status {
   readonly lag: number | null;
   readonly outbox: number;
   readonly deadLetters: number;
+  readonly corrections: number;
+  readonly rebuilding: boolean;
   readonly lastAudit?: AuditRun;
+  /** The latest run that judged the table. */
+  readonly lastVerdict?: AuditRun;
 }
 
 function partitionsOf(positions: Positions, survey?: Survey): Status['partitions'] {
@@ -36,7 +42,8 @@ function partitionsOf(positions: Positions, survey?: Survey): Status['partitions
 const stateOf = (entry?: Entry): string => (!entry ? 'new' : entry.halted === null ? 'ok' : 'halted');
 const lagUnit = ({ from }: Pipeline): string => (from.kind === 'topic' ? 'offset' : 'byte');
 
-function toJson({ pipeline, entry, partitions, lag, outbox, deadLetters, lastAudit }: Status): string {
+function toJson(found: Status): string {
+  const { pipeline, entry, partitions, lag, outbox, deadLetters, corrections, rebuilding, lastAudit, lastVerdict } = found;
   return JSON.stringify({
     pipeline: pipeline.name,
     state: stateOf(entry),
@@ -50,11 +57,23 @@ function toJson({ pipeline, entry, partitions, lag, outbox, deadLetters, lastAud
     partitions,
     outbox,
     dead_letters: deadLetters,
+    corrections,
+    rebuilding,
     last_audit: lastAudit ? runJson(lastAudit) : null,
+    last_verdict: lastVerdict ? runJson(lastVerdict) : null,
   });
 }
 
-function describe({ pipeline, entry, partitions, lag, outbox, deadLetters, lastAudit }: Status, input: string): string[] {
+function inBrief(run: AuditRun): string {
+  const brief = `${run.verdict} ${run.verdict === 'running' ? 'since' : 'at'} ${run.startedAt}`;
+  if (!isJudged(run)) return run.reason ? `${brief}: ${run.reason}` : brief;
+  const wrong = Object.values(run.causes).reduce((sum, count) => sum + count);
+  const counts = Object.entries({ 'wrong key': wrong, 'unsettled key': run.unsettled, correction: run.corrections });
+  return [brief, ...counts.filter(([, count]) => count > 0).map(([noun, count]) => counted(count, noun))].join(', ');
+}
+
+function describe(found: Status, input: string): string[] {
+  const { pipeline, entry, partitions, lag, outbox, deadLetters, corrections, rebuilding, lastAudit, lastVerdict } = found;
   const { engine, table } = pipeline.definition.into;
   const facts = [
     ['state', entry?.halted ? `halted: ${entry.halted}` : stateOf(entry)],
@@ -66,7 +85,12 @@ function describe({ pipeline, entry, partitions, lag, outbox, deadLetters, lastA
     ]),
     ...(engine === 'clickhouse' ? [['outbox', counted(outbox, 'block')]] : []),
     ['dead letters', grouped(deadLetters)],
-    ['last audit', lastAudit ? `${verdictOf(lastAudit)} at ${lastAudit.startedAt}` : 'none'],
+    ...(corrections > 0 ? [['corrections', `${grouped(corrections)} in force`]] : []),
+    ...(rebuilding
+      ? [['rebuild', `unfinished. Unless it is running, run "trueup rebuild ${pipeline.name}" as before, or add --abandon`]]
+      : []),
+    ['last audit', lastAudit ? inBrief(lastAudit) : 'none'],
+    ...(lastVerdict && lastVerdict !== lastAudit ? [['last verdict', inBrief(lastVerdict)]] : []),
   ];
   return [
     `${pipeline.name}: ${input} into ${engine} ${entry ? showAddress(entry.address) : table}`,
@@ -84,6 +108,7 @@ export function status(context: Context, names: readonly string[], isJson: boole
     const [surveyed] = await Promise.allSettled([source.survey(positions)]);
     const survey = surveyed.status === 'fulfilled' ? surveyed.value : undefined;
     const partitions = partitionsOf(positions, survey);
+    const lastAudit = (await readRuns(postgres, [pipeline.name], 1)).at(0);
     const found: Status = {
       pipeline,
       entry,
@@ -91,7 +116,10 @@ export function status(context: Context, names: readonly string[], isJson: boole
       lag: survey ? partitions.reduce((sum, { offset, end }) => sum + (end ?? offset) - offset, 0) : null,
       outbox: entry ? await outboxDepth(postgres, entry) : 0,
       deadLetters: entry ? await countDeadLetters(postgres, entry) : 0,
-      lastAudit: (await readRuns(postgres, [pipeline.name], 1)).at(0),
+      corrections: entry ? await countCorrections(postgres, entry) : 0,
+      rebuilding: await isRebuilding(postgres, pipeline.name),
+      lastAudit,
+      lastVerdict: !lastAudit || isJudged(lastAudit) ? lastAudit : (await readRuns(postgres, [pipeline.name], 1, 'judged')).at(0),
     };
     await print(isJson ? toJson(found) : describe(found, source.name));
     if (surveyed.status === 'rejected') throw explainInputFault(surveyed.reason, pipeline, source);

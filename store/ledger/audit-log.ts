@@ -1,8 +1,13 @@
 import type { Period } from '../../changelog/bounds.js';
+import { Refusal } from '../../runtime/faults.js';
 import { valueArray } from '../postgres/arrays.js';
+import { holderOf } from '../postgres/named-lock.js';
 import type { Postgres, Sql } from '../postgres/postgres.js';
 
+const YEAR_ONE_MS = Date.parse('0001-01-01T00:00:00Z');
+
 export const CAUSES = ['sink', 'rejected', 'job', 'late'] as const;
+export const FINDING_CAUSES = [...CAUSES, 'unsettled'] as const;
 
 export type Cause = (typeof CAUSES)[number];
 export type Verdict = 'match' | 'drift' | 'inconclusive';
@@ -18,6 +23,8 @@ export interface Finding {
   readonly actual: string;
   /** Those that differ, where one row was expected and one was found. */
   readonly columns: readonly string[];
+  /** The actual rows are a correction's, not the changelog's. */
+  readonly corrected: boolean;
 }
 
 export interface AuditResult {
@@ -35,80 +42,112 @@ export interface AuditResult {
   readonly corrections: number;
   /** What `audit.scope` came to. */
   readonly period: Period | null;
-  /** What the wrong keys have in common, in sentences. */
+  /** What the wrong keys have in common, each after its cause and a colon. */
   readonly patterns: readonly string[];
 }
 
-/** A run that failed has only a reason. One with no verdict is running, or has crashed. */
+/** A run that has no verdict on the table has at most a reason. */
 export type AuditRun = {
   readonly run: number;
   readonly pipeline: string;
   readonly startedAt: string;
   readonly finishedAt: string | null;
-} & (AuditResult | { readonly verdict: 'error' | null; readonly reason: string | null });
+} & (AuditResult | { readonly verdict: 'error' | 'crashed' | 'running'; readonly reason: string | null });
 
+export function isJudged(run: AuditRun): run is AuditRun & AuditResult {
+  return run.verdict === 'match' || run.verdict === 'drift' || run.verdict === 'inconclusive';
+}
+
+/** Postgres's text cannot hold a NUL. */
+export const storable = (text?: string | null): string | null => text?.replaceAll('\0', '\\0') ?? null;
+
+export const isoTime = (column: string): string => `to_char(${column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
+
+/** The run shows as running for as long as the fold's lock stays with whoever has it now. The run before it is settled, if it crashed. */
 export async function startRun(sql: Sql, pipeline: string): Promise<number> {
-  return (await sql.query<{ id: number }>('INSERT INTO trueup.audit_runs (pipeline) VALUES ($1) RETURNING id', [pipeline]))[0].id;
+  const [{ id }] = await sql.query<{ id: number }>(
+    `WITH settled AS (
+       INSERT INTO trueup.audit_results (run, pipeline, finished_at, verdict)
+       SELECT run, pipeline, NULL, verdict FROM (
+         SELECT * FROM trueup.log_runs WHERE pipeline BETWEEN $1 AND $1 ORDER BY pipeline DESC, run DESC LIMIT 1
+       ) last WHERE verdict = 'crashed' ON CONFLICT DO NOTHING
+     )
+     INSERT INTO trueup.audit_runs (pipeline, holder) VALUES ($1, ${holderOf(`'trueup audit ' || $1`)}) RETURNING id`,
+    [pipeline],
+  );
+  return id;
 }
 
 export async function failRun(sql: Sql, run: number, reason: string): Promise<void> {
   await sql.query(
-    `INSERT INTO trueup.audit_results (run, verdict, reason, sink, rejected, job, late) VALUES ($1, 'error', $2, 0, 0, 0, 0)`,
-    [run, reason.replaceAll('\0', '\\0')],
+    `INSERT INTO trueup.audit_results (run, pipeline, verdict, reason)
+     SELECT id, pipeline, 'error', $2 FROM trueup.audit_runs WHERE id = $1 ON CONFLICT DO NOTHING`,
+    [run, storable(reason)],
   );
 }
 
-export function finishRun(postgres: Postgres, run: number, result: AuditResult, findings: readonly Finding[]): Promise<void> {
-  const { verdict, reason, batch, positions, tableRows, sourceRows, deadLetters, causes } = result;
+export async function finishRun(sql: Sql, run: number, result: AuditResult, findings: readonly Finding[]): Promise<void> {
+  const { verdict, reason, batch, positions, period, tableRows, sourceRows, deadLetters, causes, unsettled, corrections } =
+    result;
   const all = (pick: (finding: Finding) => string): Buffer => valueArray('text', findings.map(pick));
-  return postgres.transaction({}, async (sql) => {
-    await sql.query(
-      `INSERT INTO trueup.audit_results (run, verdict, reason, batch, positions, table_rows, source_rows, dead_letters, ${CAUSES.join(', ')})
-       VALUES ($1, $2, $3, $4, $5::text::json, $6, $7, $8, $9, $10, $11, $12)`,
-      [
-        run,
-        verdict,
-        reason,
-        batch,
-        JSON.stringify(positions),
-        tableRows,
-        sourceRows,
-        deadLetters,
-        ...CAUSES.map((it) => causes[it]),
-      ],
-    );
-    await sql.query(
-      `INSERT INTO trueup.audit_findings (run, number, cause, kind, key, expected, actual, columns)
-       SELECT $1, number, cause, kind, key::json, expected::json, actual::json, columns::json
-       FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])
-         WITH ORDINALITY AS finding (cause, kind, key, expected, actual, columns, number)`,
-      [
-        run,
-        ...(['cause', 'kind', 'key', 'expected', 'actual'] as const).map((part) => all((finding) => finding[part])),
-        all((finding) => JSON.stringify(finding.columns)),
-      ],
-    );
-  });
+  const written = await sql.query(
+    `WITH result AS (
+       INSERT INTO trueup.audit_results (run, pipeline, verdict, reason, batch, positions, patterns, scope_from, scope_to,
+         table_rows, source_rows, dead_letters, unsettled, corrections, ${CAUSES.join(', ')})
+       SELECT id, pipeline, $2, $3, $4, $5::text::json, $6::text::json, to_timestamp($7::float8 / 1000), to_timestamp($8::float8 / 1000),
+         $9, $10, $11, $12, $13, $14, $15, $16, $17
+       FROM trueup.audit_runs WHERE id = $1 ON CONFLICT DO NOTHING RETURNING run
+     ), findings AS (
+       INSERT INTO trueup.audit_findings (run, number, cause, kind, key, expected, actual, columns, corrected)
+       SELECT run, number, cause, kind, key::json, expected::json, actual::json, columns::json, corrected::boolean
+       FROM result, unnest($18::text[], $19::text[], $20::text[], $21::text[], $22::text[], $23::text[], $24::text[])
+         WITH ORDINALITY AS finding (cause, kind, key, expected, actual, columns, corrected, number)
+     )
+     SELECT FROM result`,
+    [
+      ...[run, verdict, storable(reason), batch, JSON.stringify(positions), JSON.stringify(result.patterns)],
+      ...[period ? Math.max(period.fromMs, YEAR_ONE_MS) : null, period ? Math.max(period.toMs, YEAR_ONE_MS) : null],
+      ...[tableRows, sourceRows, deadLetters, unsettled, corrections, ...CAUSES.map((it) => causes[it])],
+      ...(['cause', 'kind', 'key', 'expected', 'actual'] as const).map((part) => all((finding) => finding[part])),
+      ...(['columns', 'corrected'] as const).map((part) => all((finding) => JSON.stringify(finding[part]))),
+    ],
+  );
+  if (written.length === 0) {
+    throw new Refusal('This audit lost its lock in Postgres, and another has begun since. See "trueup log", or audit again.');
+  }
 }
-
-const isoTime = (column: string): string => `to_char(${column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
 
 /** The latest runs, newest first. `only` picks one by its number, or leaves out those that have no verdict on the table. */
 export function readRuns(sql: Sql, pipelines: readonly string[], limit: number, only?: number | 'judged'): Promise<AuditRun[]> {
+  const ms = (column: string): string => `(extract(epoch FROM ${column}) * 1000)::bigint`;
+  const picked = only === undefined ? 'true' : only === 'judged' ? `verdict IN ('match', 'drift', 'inconclusive')` : 'run = $3';
   return sql.query<AuditRun>(
-    `SELECT id AS run, pipeline, ${isoTime('started_at')} AS "startedAt", ${isoTime('finished_at')} AS "finishedAt", verdict, reason,
+    `SELECT run, pipeline, ${isoTime('started_at')} AS "startedAt", ${isoTime('finished_at')} AS "finishedAt", verdict, reason,
        json_build_object(${CAUSES.map((cause) => `'${cause}', ${cause}`).join(', ')}) AS causes, batch, positions,
-       table_rows AS "tableRows", source_rows AS "sourceRows", dead_letters AS "deadLetters"
-     FROM trueup.audit_runs LEFT JOIN trueup.audit_results ON run = id
-     WHERE pipeline = ANY ($1::text[]) AND id = coalesce($3::bigint, id) AND (verdict <> 'error' OR NOT $4)
-     ORDER BY id DESC LIMIT $2`,
-    [valueArray('text', pipelines), limit, typeof only === 'number' ? only : null, only === 'judged'],
+       table_rows AS "tableRows", source_rows AS "sourceRows", dead_letters AS "deadLetters", unsettled, corrections, patterns,
+       CASE WHEN scope_to IS NOT NULL THEN json_build_object('fromMs', ${ms('scope_from')}, 'toMs', ${ms('scope_to')}) END AS period
+     FROM unnest($1::text[]) AS name, LATERAL (
+       SELECT * FROM trueup.log_runs WHERE pipeline BETWEEN name AND name AND ${picked} ORDER BY pipeline DESC, run DESC LIMIT $2
+     ) latest
+     ORDER BY run DESC LIMIT $2`,
+    [valueArray('text', [...new Set(pipelines)]), limit, ...(typeof only === 'number' ? [only] : [])],
   );
 }
 
 export function readFindings(sql: Sql, run: number): Promise<Finding[]> {
   return sql.query<Finding>(
-    'SELECT cause, kind, key::text, expected::text, actual::text, columns FROM trueup.audit_findings WHERE run = $1 ORDER BY number',
+    `SELECT cause, kind, key::text, expected::text, actual::text, columns, corrected
+     FROM trueup.audit_findings WHERE run = $1 ORDER BY number`,
     [run],
+  );
+}
+
+/** Deletes the pipeline's runs and repairs that are older than this. The database spares its latest run, verdict and match. */
+export async function pruneLog(postgres: Postgres, pipeline: string, keepMs: number): Promise<void> {
+  await postgres.transaction({ isPatient: true }, (sql) =>
+    sql.query(`INSERT INTO trueup.audit_prunings (pipeline, age) VALUES ($1, $2::float8 * interval '1 ms')`, [
+      pipeline,
+      Math.min(keepMs, Date.now()),
+    ]),
   );
 }

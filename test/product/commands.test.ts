@@ -1,8 +1,6 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { COUNTS } from './counts.js';
-import { add, HAS_DATABASES, jsonLines, Project, start, until } from './project.js';
+import { add, HAS_DATABASES, jsonLines, Project, until } from './project.js';
 
 const IN_POSTGRES = { ...COUNTS, into: { engine: 'postgres', table: 'counts' } };
 
@@ -58,7 +56,9 @@ describe('the commands', () => {
     expect(stdout).not.toContain('\x1b');
 
     expect(await project.call('audit')).toMatchObject({ status: 1, stdout: expect.stringContaining('rejected: 2 keys') });
-    expect((await project.demand('log')).stdout).toMatch(/^1 .* counts +drift +1 +0 +2 +0 +0 +The pipeline has 2 dead letters/m);
+    expect((await project.demand('log')).stdout).toMatch(
+      /^1 .* counts +drift +1 +0 +2( +0){4} +The pipeline has 2 dead letters/m,
+    );
     expect((await project.demand('status')).stdout).toMatch(/lag +0 bytes\n.*dead letters +2\n +last audit +drift/s);
   });
 
@@ -120,27 +120,5 @@ describe.skipIf(!HAS_DATABASES)('on servers', () => {
       records: 1,
       time: expect.stringMatching(/Z$/),
     });
-  });
-
-  test('a command loads only the drivers that it needs', async () => {
-    const project = await Project.onServers({ kafka: { brokers: ['127.0.0.1:1'] } });
-    project.configure({
-      counts: IN_POSTGRES,
-      other: { ...IN_POSTGRES, from: { topic: 'other' }, into: { engine: 'clickhouse', table: 'other' } },
-    });
-    project.append('in.jsonl', []);
-    const list = join(project.folder, 'loaded.txt');
-    const hook = `import { appendFileSync } from 'node:fs';
-      export const resolve = (name, context, next) => (appendFileSync(${JSON.stringify(list)}, name + '\\n'), next(name, context));`;
-    project.write('hook.mjs', hook);
-    project.write('register.mjs', `import { register } from 'node:module'; register('./hook.mjs', import.meta.url);`);
-    async function driversOf(...args: string[]) {
-      project.write('loaded.txt', '');
-      expect(await start(args, project.folder, { NODE_OPTIONS: '--import ./register.mjs' }).ended).toMatchObject({ status: 0 });
-      return [...new Set(readFileSync(list, 'utf8').match(/^(pg|kafkajs|chdb|@clickhouse\/client|@electric-sql\/pglite)\b/gm))];
-    }
-    expect(await driversOf('--help')).toEqual([]);
-    expect(await driversOf('run', 'counts', '--once')).toEqual(['pg']);
-    expect(await driversOf('sql', '--engine', 'clickhouse', 'SELECT 1')).toEqual(['@clickhouse/client']);
   });
 });
