@@ -1,5 +1,5 @@
 /** The settings of `audit.source`, with the checks that span them. */
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { AuditSource, Events } from '../../changelog/audit-plan.js';
 import { typeObstacle } from '../../changelog/column-type.js';
 import type { Engine } from '../../changelog/pipeline.js';
@@ -40,11 +40,7 @@ function eventsOf(settings: z.output<typeof EVENTS>, folder: string, engine: Eng
 /** `engine` is the pipeline's. `report` takes paths from `audit.source` down. */
 export function auditSourceOf(
   { postgres, clickhouse, events, query, timeout: timeoutMs }: z.output<typeof AUDIT_SOURCE>,
-  {
-    folder,
-    hasScope,
-    engine: own = 'postgres',
-  }: { readonly folder: string; readonly hasScope: boolean; readonly engine?: Engine },
+  { folder, hasScope, engine: own }: { readonly folder: string; readonly hasScope: boolean; readonly engine: Engine },
   report: Report,
 ): AuditSource | undefined {
   if ([postgres, clickhouse, events].filter((it) => it !== undefined).length !== 1) {

@@ -1,6 +1,6 @@
 /** The settings that say where records come from and how their values are written: a pipeline's own, or an audit's events. */
 import { resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Input } from '../../changelog/pipeline.js';
 import { ENCODINGS, FITS } from '../../changelog/reading/reading.js';
 import type { Report } from './problems.js';

@@ -60,6 +60,7 @@ export async function clickHouseSource(
     columns: columns.map(asCell),
     keyWidth: definition.key.length,
     valueOf: ({ name }) => values.get(name) ?? name,
+    rawOf: (column) => identifier(matchColumn(column, result).name),
     count: '1',
     from,
   });

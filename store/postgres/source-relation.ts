@@ -3,12 +3,12 @@ import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { Outage } from '../../runtime/faults.js';
 import { LONGEST_TIMER_MS } from '../../runtime/timeouts.js';
 import type { Relation } from '../relation.js';
-import { asCell, matchColumn, renderedType, type Family, type ResultColumn, type SourceQuery } from '../source-columns.js';
+import { matchColumn, renderedType, type Family, type ResultColumn, type SourceQuery } from '../source-columns.js';
 import { arrayItem, declaredType } from './columns.js';
 import { arrayCell, jsonCell } from './nested.js';
 import type { Postgres, Sql, Transaction } from './postgres.js';
 import { identifier, identifiers } from './quote.js';
-import { countedRows, postgresRelation } from './relation.js';
+import { typedRelation } from './relation.js';
 import { scalarCell, type ScalarSql } from './scalar-cell.js';
 
 const FAMILIES: Record<string, Family | undefined> = {
@@ -37,7 +37,7 @@ function resultColumn(name: string, type: string): ResultColumn {
   return { name, type, family: 'array', parts: [resultColumn('', type.slice(0, -2))] };
 }
 
-function sourceCell(column: ColumnType, found: ResultColumn, isKey: boolean): string {
+function sourceCell(column: ColumnType, found: ResultColumn, value: string, isKey: boolean): string {
   const scalar =
     (held: ResultColumn): ScalarSql =>
     (type, value) => {
@@ -47,7 +47,6 @@ function sourceCell(column: ColumnType, found: ResultColumn, isKey: boolean): st
       const cast = type.kind === 'decimal' ? '::numeric' : type.kind === 'float' ? `::${declaredType(type)}` : '';
       return scalarCell(renderedType(type, held), value + cast, isKey);
     };
-  const value = `s.${identifier(found.name)}`;
   if (!isNested(column)) return scalar(found)(column, value, isKey);
   const item = arrayItem(column);
   if (item && found.parts) return arrayCell(item, value, isKey, scalar(found.parts[0]));
@@ -69,16 +68,18 @@ async function describe(sql: Sql, subquery: string): Promise<ResultColumn[]> {
 }
 
 function sourceRelation(sql: Sql, from: string, result: readonly ResultColumn[], definition: Definition): Relation {
-  const columns = rowColumns(definition);
   const keyWidth = definition.key.length;
-  const cells = new Map(columns.map((it, c) => [it.name, sourceCell(it.type, matchColumn(it, result), c < keyWidth)]));
-  const list = countedRows(columns.map(asCell), keyWidth, ({ name }) => cells.get(name) ?? name, '1');
-  return postgresRelation(sql, `SELECT ${list} FROM ${from} s`);
+  const values = rowColumns(definition).map((column, c) => {
+    const found = matchColumn(column, result);
+    const held = { type: found.type, value: `t.${identifier(found.name)}` };
+    return { type: column.type, cell: sourceCell(column.type, found, held.value, c < keyWidth), held };
+  });
+  return typedRelation(sql, { values, keyWidth, count: '1', from });
 }
 
 const IN_UTC = `SET LOCAL TimeZone = 'UTC'`;
 
-/** Both of the query's passes see one snapshot. The time limit is on each statement, so it does not run between two pages. */
+/** All of the query's runs see one snapshot. The time limit is on each statement, so it does not run between two pages. */
 export function withPostgresSource<T>(
   postgres: Postgres,
   { from, timeoutMs, isUtc }: SourceQuery,

@@ -5,7 +5,8 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { withAuditSource } from '../../store/audit-source.js';
-import type { Relation } from '../../store/relation.js';
+import { differingPlaces } from '../../store/digests.js';
+import { BUCKET_BITS, type Relation } from '../../store/relation.js';
 import { proxyTo } from '../faults/proxies.js';
 import { inProcess, type InProcess } from '../product/in-process.js';
 import { ENGINES, HAS_DATABASES, Project, until } from '../product/project.js';
@@ -39,7 +40,8 @@ function atEdges(engine: 'postgres' | 'clickhouse'): string {
 }
 const WITHIN = ['date', 'plain', 'zoned'].flatMap((kind) => [1, 2].map((n) => `${kind}\t${n}\t2026-03-01`));
 
-const bucketsOf = async (relation: Relation) => [...(await relation.digests([])).keys()].sort((a, b) => a - b);
+const bucketsOf = async (relation: Relation) =>
+  differingPlaces(await relation.digests({ dialect: relation.dialect, bits: BUCKET_BITS }));
 
 async function rowsOf(relation: Relation, betweenPages = async () => {}): Promise<string[]> {
   const rows: string[] = [];
@@ -146,8 +148,8 @@ test.runIf(HAS_DATABASES)('a ClickHouse user who may change no setting has the s
   const clickhouse = await server.setUser('reader', { settings: { readonly: 1, session_timezone: 'Pacific/Auckland' } });
   await withAsker(async (ask) => {
     expect(await ask({ clickhouse, query: atEdges('clickhouse') })).toEqual(WITHIN);
-    const slow = `${MANY.clickhouse.replace('12000', '600')} WHERE NOT sleepEachRow(1) SETTINGS max_block_size = 1`;
-    await expect(ask({ clickhouse, query: slow, timeout: '100ms' })).rejects.toThrow('audit.source:');
+    const slow = `${MANY.clickhouse.replace('numbers(12000)', 'system.numbers')} WHERE NOT sleep(1)`;
+    await expect(ask({ clickhouse, query: slow, timeout: '100ms' })).rejects.toThrow(/took longer .* no answer in 2.1 s/);
   });
 });
 
