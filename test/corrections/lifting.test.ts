@@ -8,8 +8,11 @@ import { correction, overlayOf, totals } from './correcting.js';
 
 type Row = { k: string | null; n: number | null };
 
+/** Set for a longer search, which also takes each kind of changelog into each sink. */
+const ROUNDS = process.env.TRUEUP_FUZZ_ROUNDS;
+const changelogsOf = (mode: string) => (ROUNDS ? ['retract', 'upsert'] : [mode === 'sign' ? 'retract' : 'upsert']);
 const KINDS = [
-  ...SINKS.flatMap((into) => ['retract', 'upsert'].map((changelog) => ({ ...into, changelog, isKeyed: true }))),
+  ...SINKS.flatMap((into) => changelogsOf(into.mode).map((changelog) => ({ ...into, changelog, isKeyed: true }))),
   ...ENGINES.map((engine) => ({ engine, mode: 'sign', changelog: 'retract', isKeyed: false })),
 ];
 const KEYS = ['a', 'b', 'c', 'd', 'e', '', null];
@@ -78,7 +81,7 @@ async function followsTheModel(project: Project, { changelog, isKeyed, ...into }
 
 describe.skipIf(!HAS_DATABASES)('a correction', () => {
   test.for(KINDS)('holds until the job changes its key: $changelog into $engine $mode, keyed $isKeyed', async (kind) => {
-    await followsTheModel(await Project.onServers(), kind, Number(process.env.TRUEUP_FUZZ_ROUNDS ?? 6));
+    await followsTheModel(await Project.onServers(), kind, Number(ROUNDS ?? 6));
   });
 
   test.for(ENGINES)('that is made beside a running worker is lifted by it, in %s', async (engine) => {
@@ -137,9 +140,6 @@ describe.skipIf(!HAS_DATABASES)('a correction', () => {
 });
 
 // PGlite takes seconds to make a database, so this runs only with the longer search.
-test.skipIf(!process.env.TRUEUP_FUZZ_ROUNDS).for(ENGINES)(
-  'a correction holds until the job changes its key, in embedded %s',
-  async (engine) => {
-    await followsTheModel(new Project(), { engine, mode: 'upsert', changelog: 'retract', isKeyed: true }, 6);
-  },
-);
+test.skipIf(!ROUNDS).for(ENGINES)('a correction holds until the job changes its key, in embedded %s', async (engine) => {
+  await followsTheModel(new Project(), { engine, mode: 'upsert', changelog: 'retract', isKeyed: true }, 6);
+});
