@@ -12,7 +12,7 @@ const MAY_IMPORT = {
   auditor: ['runtime', 'changelog', 'source', 'store'],
   cli: ['runtime', 'changelog', 'source', 'store', 'connector', 'auditor'],
 };
-const DRIVERS = { source: 'kafkajs', store: 'pg|@clickhouse/client|@electric-sql/pglite|chdb' };
+const DRIVERS = { source: 'kafkajs', store: 'pg|@clickhouse/client|@electric-sql/pglite|chdb|bullmq|ioredis' };
 const LAYERS = Object.keys(MAY_IMPORT);
 
 function forbidImports(bans) {

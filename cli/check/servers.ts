@@ -7,6 +7,7 @@ import { loadChdb } from '../../store/clickhouse/chdb.js';
 import { ledgerState } from '../../store/ledger/migrate.js';
 import { ledgerProblems } from '../../store/ledger/privileges.js';
 import { note } from '../../store/problems.js';
+import { queueProblems } from '../../store/queue/privileges.js';
 import type { Context } from '../context.js';
 import { section, type Section } from './report.js';
 
@@ -41,6 +42,7 @@ export async function checkServers(
     reach.engines.postgres = 'open';
     const problems = await ledgerProblems(sql);
     add(...problems);
+    if (config.redis === undefined && pipelines.some(({ audit }) => audit.schedule)) add(...(await queueProblems(sql)));
     // Even the ledger's format is hidden from a user who may not read it.
     const state = await ledgerState(sql).catch((error: Error) => (problems.length > 0 ? undefined : Promise.reject(error)));
     if (state === 'old') add(note('the next run will upgrade the ledger. Until then nothing is compared with it'));
@@ -60,10 +62,17 @@ export async function checkServers(
 
   const registry = (): Promise<Section> => section('The schema registry', async () => (await context.registry()).check());
 
+  const redis = (url: string): Promise<Section> =>
+    section('Redis', async (add) => {
+      const home = (await import('../../store/queue/redis.js')).redisHome(url, stores.timeouts);
+      add(...(await home.problems().finally(() => home.close())));
+    });
+
   const sections = await Promise.all([
     postgres,
     ...(pipelines.some(({ definition }) => definition.into.engine === 'clickhouse') ? [clickhouse()] : []),
     ...(pipelines.some(({ definition }) => isAvro(definition.format)) ? [registry()] : []),
+    ...(config.redis === undefined ? [] : [redis(config.redis)]),
   ]);
   return { sections, reach };
 }

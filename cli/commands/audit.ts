@@ -1,28 +1,43 @@
-import { auditPipeline } from '../../auditor/audit.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
-import { messageOf } from '../../runtime/faults.js';
-import { readRuns } from '../../store/ledger/audit-log.js';
+import { messageOf, Refusal } from '../../runtime/faults.js';
+import { counted } from '../../runtime/words.js';
+import { isJudged, readRuns } from '../../store/ledger/audit-log.js';
+import { auditAndTell } from '../auditing.js';
 import { inTurn, type Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
 import { print } from '../output.js';
-import { describeRun, isJudged, runJson } from '../reports.js';
+import { describeRun, runJson } from '../reports.js';
 
 const STATUSES = { match: EXIT.done, drift: EXIT.drift, inconclusive: EXIT.inconclusive };
 
-async function auditOne(context: Context, pipeline: Pipeline, isJson: boolean): Promise<Exit> {
-  const { stores } = context;
-  const number = await auditPipeline(context, pipeline);
-  const [run] = await readRuns(await stores.ledger(), [pipeline.name], 1, number);
+export interface AuditOptions {
+  readonly json?: boolean;
+  readonly restartFold?: boolean;
+}
+
+async function auditOne(context: Context, pipeline: Pipeline, { json, restartFold }: AuditOptions): Promise<Exit> {
+  const { name } = pipeline;
+  if (restartFold) {
+    const { rows } = await (await import('../../auditor/restart.js')).restartFold(context, pipeline);
+    context.log.info({ pipeline: name }, `Restarted the fold from the table's ${counted(rows, 'row')}.`);
+  }
+  const number = await auditAndTell(context, pipeline);
+  const [run] = await readRuns(await context.stores.ledger(), [name], 1, number);
   if (!isJudged(run)) throw new Error(`Run ${number} of the audit log has no verdict.`);
-  const next = run.verdict === 'drift' ? [`  See "trueup findings ${pipeline.name}".`] : [];
-  await print(isJson ? JSON.stringify(runJson(run)) : [...describeRun(run), ...next]);
+  const mend = run.causes.sink + run.causes.job > 0 ? ` "trueup repair ${name}" shows what it can mend.` : '';
+  const next = run.verdict === 'drift' ? [`  See "trueup findings ${name}".${mend}`] : [];
+  await print(json ? JSON.stringify(runJson(run)) : [...describeRun(run), ...next]);
   return STATUSES[run.verdict];
 }
 
-export function audit(context: Context, names: readonly string[], isJson: boolean): Promise<Exit> {
+export async function audit(context: Context, names: readonly string[], given: AuditOptions | boolean): Promise<Exit> {
+  const options = typeof given === 'boolean' ? { json: given } : given;
+  if (options.restartFold && names.length === 0) {
+    throw new Refusal('--restart-fold takes a table as right, so it needs names: "trueup audit NAME --restart-fold".');
+  }
   return inTurn(context, names, (pipeline) =>
-    auditOne(context, pipeline, isJson).catch(async (error: unknown) => {
-      if (isJson) await print(JSON.stringify({ pipeline: pipeline.name, verdict: 'error', reason: messageOf(error) }));
+    auditOne(context, pipeline, options).catch(async (error: unknown) => {
+      if (options.json) await print(JSON.stringify({ pipeline: pipeline.name, verdict: 'error', reason: messageOf(error) }));
       throw error;
     }),
   );

@@ -1,12 +1,13 @@
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { runPipeline } from '../../connector/run.js';
 import type { Worker } from '../../connector/worker.js';
-import { unlessAborted } from '../../runtime/abort.js';
-import { Refusal } from '../../runtime/faults.js';
+import { childOf, unlessAborted } from '../../runtime/abort.js';
+import { messageOf, Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
+import { openQueues, type Queues } from '../../store/queue/queues.js';
 import { attempt, choose, type Context } from '../context.js';
 import { worstOf, type Exit } from '../exit.js';
-import { catchSignals } from '../shutdown.js';
+import { catchSignals, type Shutdown } from '../shutdown.js';
 
 async function runOne(context: Context, worker: Worker, pipeline: Pipeline, isOnce: boolean): Promise<void> {
   const log = context.log.child({ pipeline: pipeline.name });
@@ -27,20 +28,60 @@ async function runOne(context: Context, worker: Worker, pipeline: Pipeline, isOn
   }
 }
 
-export async function run(context: Context, names: readonly string[], isOnce: boolean): Promise<Exit> {
-  const { stores, log, retry } = context;
-  const pipelines = choose(context.config, names);
-  const shutdown = catchSignals(log);
-  const worker = {
-    stores,
-    log,
-    retry,
-    pipelineCount: pipelines.length,
-    stopping: shutdown.stopping,
-    abandoned: shutdown.abandoned,
-  };
+/** Most runs have no schedule, old or new. They make one query here, and load nothing of BullMQ. */
+async function sweep(context: Context, queues: Queues, pipelines: readonly Pipeline[], signal: AbortSignal): Promise<void> {
+  const { config, log, retry } = context;
+  const unscheduled = pipelines.filter(({ audit }) => !audit.schedule).map(({ name }) => name);
+  const configured = config.pipelines.map(({ name }) => name);
   try {
-    return worstOf(await Promise.all(pipelines.map((it) => attempt(context, it, () => runOne(context, worker, it, isOnce)))));
+    const sweeping = retry(() => queues.sweep(unscheduled, configured), signal);
+    for (const pipeline of await unlessAborted(sweeping, signal)) log.info({ pipeline }, 'Removed the schedule of its audits.');
+  } catch (error) {
+    // No audit is run for it here either way, and a ledger that cannot be used is reported by every pipeline.
+    log.debug(`Did not look for old schedules: ${messageOf(error)}`);
+  }
+}
+
+export interface RunOptions {
+  readonly once?: boolean;
+  readonly only?: 'connector' | 'auditor';
+}
+
+/** Runs until its pipelines have ended, or `signals` stop it. */
+export async function work(
+  context: Context,
+  names: readonly string[],
+  { once = false, only }: RunOptions,
+  signals: Omit<Shutdown, 'release'>,
+): Promise<Exit> {
+  const { config, stores, log, retry } = context;
+  const pipelines = choose(config, names);
+  const isAuditor = !once && only !== 'connector';
+  const scheduled = pipelines.filter(({ audit }) => isAuditor && audit.schedule);
+  if (only === 'auditor' && scheduled.length === 0) {
+    throw new Refusal('An auditor would have nothing to do. Give a pipeline audit.every or audit.cron, and leave --once out.');
+  }
+  const worker = { stores, log, retry, pipelineCount: pipelines.length, ...signals };
+  const connected = only === 'auditor' ? [] : pipelines;
+  const queues = openQueues(stores, config.redis);
+  const audit = async (): Promise<Exit> => (await import('../scheduled.js')).runSchedules(context, queues, scheduled, signals);
+  const ended = childOf(signals.stopping);
+  const sweeping = isAuditor && sweep(context, queues, pipelines, ended.signal);
+  try {
+    const connectors = connected.map((it) => attempt(context, it, () => runOne(context, worker, it, once)));
+    return worstOf(await Promise.all([...connectors, ...(scheduled.length > 0 ? [audit()] : [])]));
+  } finally {
+    ended.abort();
+    await sweeping;
+    await queues.close();
+  }
+}
+
+export async function run(context: Context, names: readonly string[], given: RunOptions | boolean): Promise<Exit> {
+  const options = typeof given === 'boolean' ? { once: given } : given;
+  const shutdown = catchSignals(context.log);
+  try {
+    return await work(context, names, options, { stopping: shutdown.stopping, abandoned: shutdown.abandoned });
   } finally {
     shutdown.release();
   }
