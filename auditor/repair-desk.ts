@@ -2,7 +2,7 @@
 import type { Pipeline } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import { openCorrections, type Corrections } from '../store/corrections.js';
-import { readRuns, type AuditResult, type AuditRun } from '../store/ledger/audit-log.js';
+import { isJudged, readRuns, type AuditResult, type AuditRun } from '../store/ledger/audit-log.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { readPositions } from '../store/ledger/positions.js';
 import { countWrongKeys, readWrongKeys, type Mendable, type WrongKey } from '../store/ledger/wrong-keys.js';
@@ -59,7 +59,7 @@ async function openDesk(auditor: Auditor, pipeline: Pipeline, entry: Entry, audi
       if (counts[cause] === 0) return;
       // Most of the reading is done in steps that are kept.
       await folder.advance((work) => postgres.transaction({ isPatient: true }, work), await readPositions(postgres, entry));
-      for (let after = 0, limit = FIRST_KEYS; ; ) {
+      for (let after = 0, limit = FIRST_KEYS; ;) {
         signal.throwIfAborted();
         const page = await readWrongKeys(postgres, entry, { run: audit.run, cause, after, limit });
         if (page.length === 0) return;
@@ -102,7 +102,7 @@ export async function withDesk<T>(
     const done = await withFold(postgres, name, log, async () => {
       const entry = await settledEntry(auditor.stores, name);
       const latest = (await readRuns(postgres, [name], 1)).at(0);
-      if (!latest || !('causes' in latest) || !['match', 'drift', 'inconclusive'].includes(latest.verdict)) return undefined;
+      if (!latest || !isJudged(latest)) return undefined;
       if (entry.rebuiltAt && new Date(latest.startedAt) < entry.rebuiltAt) return undefined;
       return { result: await work(await openDesk({ ...auditor, log }, pipeline, entry, latest)) };
     });

@@ -11,7 +11,8 @@ import { limitsOf } from '../store/tables.js';
 import { lostKeys } from './compare.js';
 import { foldDoubt } from './fold.js';
 
-const COMPACTED = 'the records with their values were compacted away before an audit read them. Have the producer write those rows again';
+const COMPACTED =
+  'the records with their values were compacted away before an audit read them. Have the producer write those rows again';
 const MOVED_ON = 'the job has changed them since the audit';
 
 /** For a key of the sink's, the table gets `basis`. */

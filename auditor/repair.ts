@@ -75,7 +75,13 @@ async function mendPage(desk: Desk, mender: Mender, repair: number, cause: Menda
   return done.count;
 }
 
-async function mendAll({ stores }: Auditor, { retention }: Pipeline, desk: Desk, causes: readonly Mendable[], record: Repair): Promise<Repaired['mended']> {
+async function mendAll(
+  { stores }: Auditor,
+  { retention }: Pipeline,
+  desk: Desk,
+  causes: readonly Mendable[],
+  record: Repair,
+): Promise<Repaired['mended']> {
   const { postgres, entry, log, counts } = desk;
   const table = await openTable(stores, entry);
   await table.verify(entry);

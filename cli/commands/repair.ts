@@ -93,7 +93,15 @@ async function apply(context: Context, pipeline: Pipeline, isJson: boolean): Pro
   await auditAndTell(context, pipeline);
   const after = await previewRepair(context, pipeline, auditAndTell);
   const left = total(after.mendable);
-  const json = { pipeline: name, applied: true, run, keys: mended, skipped, remaining: after.mendable, audit: runJson(after.audit) };
+  const json = {
+    pipeline: name,
+    applied: true,
+    run,
+    keys: mended,
+    skipped,
+    remaining: after.mendable,
+    audit: runJson(after.audit),
+  };
   const again = left > 0 ? [`${counted(left, 'key')} can still be mended. Run "trueup repair ${name} --apply" again.`] : [];
   await print(isJson ? JSON.stringify(json) : [...describeRun(after.audit), ...[...describeRest(after), ...again].map(harmless)]);
   return left > 0 ? EXIT.drift : after.audit.verdict === 'inconclusive' ? EXIT.inconclusive : EXIT.done;

@@ -32,7 +32,8 @@ export interface Remedy {
 }
 
 const md5 = (text: string): string => createHash('md5').update(text).digest('hex').toUpperCase();
-const among = (sql: string, texts: readonly string[]): string => (texts.length > 0 ? `${sql} IN (${texts.map(literal).join()})` : '0');
+const among = (sql: string, texts: readonly string[]): string =>
+  texts.length > 0 ? `${sql} IN (${texts.map(literal).join()})` : '0';
 
 /** Unlike a canonical row it depends on no setting, and a mutation runs under the server's own. */
 const handleOf = (list: string): string => `hex(sipHash128(formatRow('RowBinary', ${list})))`;
@@ -97,7 +98,13 @@ async function signRemedy(clickhouse: ClickHouse, table: string, layout: Layout,
 }
 
 /** A key that shows more rows than it should loses all its old ones, or a hidden one would take the place of the deleted. */
-async function upsertRemedy(clickhouse: ClickHouse, table: string, layout: Layout, batch: number, { keys, rows }: Mending): Promise<Remedy> {
+async function upsertRemedy(
+  clickhouse: ClickHouse,
+  table: string,
+  layout: Layout,
+  batch: number,
+  { keys, rows }: Mending,
+): Promise<Remedy> {
   const [version, deleted] = [layout.internal.version, layout.internal.deleted].map(identifier);
   const handle = handleOf(`${identifiers(rowColumns(layout))}, ${version}, ${deleted}`);
   const { digest, isMeant } = keyFilter(layout, keys);
@@ -116,7 +123,12 @@ async function upsertRemedy(clickhouse: ClickHouse, table: string, layout: Layou
   return remedy(handle, found.flat(), net(keyRows(texts, layout.key.length).changes, 'upsert'));
 }
 
-export function findRemedy(clickhouse: ClickHouse, table: string, { definition, batch }: Parcel, mending: Mending): Promise<Remedy> {
+export function findRemedy(
+  clickhouse: ClickHouse,
+  table: string,
+  { definition, batch }: Parcel,
+  mending: Mending,
+): Promise<Remedy> {
   const layout = layoutOf(definition);
   return layout.into.mode === 'sign'
     ? signRemedy(clickhouse, table, layout, mending)

@@ -3,8 +3,15 @@ import { pages } from '../postgres/cursor.js';
 import type { Sql } from '../postgres/postgres.js';
 import type { Entry } from './pipelines.js';
 
-export function ledgerRows(sql: Sql, { id }: Entry, table: 'side_rows' | 'key_rows'): AsyncIterable<{ row: string; count: number }[]> {
-  return pages(sql, `SELECT row_text AS row, ${table === 'side_rows' ? 'count' : '1 AS count'} FROM trueup.${table} WHERE pipeline = ${id}`);
+export function ledgerRows(
+  sql: Sql,
+  { id }: Entry,
+  table: 'side_rows' | 'key_rows',
+): AsyncIterable<{ row: string; count: number }[]> {
+  return pages(
+    sql,
+    `SELECT row_text AS row, ${table === 'side_rows' ? 'count' : '1 AS count'} FROM trueup.${table} WHERE pipeline = ${id}`,
+  );
 }
 
 /** Has the fold take these letters' rows when they are replayed, since it will never come to their records. */

@@ -74,17 +74,32 @@ export async function enqueue(
 
 export async function enqueueMending(sql: Sql, entry: Entry, batch: number, mending: Mending): Promise<void> {
   const id = await enqueue(sql, entry, batch, null, []);
-  await sql.query(`UPDATE trueup.outbox SET mending = $4::text::json WHERE ${THE_BLOCK}`, [entry.id, batch, id, JSON.stringify(mending)]);
+  await sql.query(`UPDATE trueup.outbox SET mending = $4::text::json WHERE ${THE_BLOCK}`, [
+    entry.id,
+    batch,
+    id,
+    JSON.stringify(mending),
+  ]);
 }
 
 /** Undefined if it has become a block, or has gone. */
 export async function readMending(sql: Sql, entry: Entry, { batch, id }: Parcel): Promise<Mending | undefined> {
-  const rows = await sql.query<{ mending: Mending | null }>(`SELECT mending FROM trueup.outbox WHERE ${THE_BLOCK}`, [entry.id, batch, id]);
+  const rows = await sql.query<{ mending: Mending | null }>(`SELECT mending FROM trueup.outbox WHERE ${THE_BLOCK}`, [
+    entry.id,
+    batch,
+    id,
+  ]);
   return rows[0]?.mending ?? undefined;
 }
 
 /** The first block stands. Nothing is inserted until there is one, so it was worked out from a table that had none of it. */
-export async function resolveMending(sql: Sql, entry: Entry, { batch, id }: Parcel, block: Buffer, witnesses: readonly Witness[]): Promise<void> {
+export async function resolveMending(
+  sql: Sql,
+  entry: Entry,
+  { batch, id }: Parcel,
+  block: Buffer,
+  witnesses: readonly Witness[],
+): Promise<void> {
   await sql.query(
     `UPDATE trueup.outbox SET mending = NULL, witnesses = $4::text::json, block = $5 WHERE ${THE_BLOCK} AND mending IS NOT NULL`,
     [entry.id, batch, id, JSON.stringify(witnesses), block],

@@ -94,7 +94,9 @@ function upsertMender(entry: Entry): RowMender {
       const { changes } = rowsOf(entry, rows);
       const shown = new Set(rows.map(([row]) => keyOf(row, definition.key.length)));
       for (const key of keys) if (!shown.has(key) && !foreign.has(key)) changes.pushText(key, definition.key.length, -1);
-      await (await sink(allRows(changes)))(sql, batch);
+      await (
+        await sink(allRows(changes))
+      )(sql, batch);
       return [];
     };
   };
