@@ -46,9 +46,8 @@ export function show(text: string, other = text): string {
   const [end, otherEnd] = [text, other].map(({ length }) => Math.min(length - tail, head + REACH));
   const middle = text.slice(head, end);
   const isDeceptive =
-    text === other
-      ? MIXED_SCRIPTS.test(middle) || middle !== middle.normalize()
-      : mayLookAlike(middle, other.slice(head, otherEnd));
+    MIXED_SCRIPTS.test(text.slice(Math.max(head - REACH, 0), end + REACH)) ||
+    (text === other ? middle !== middle.normalize() : mayLookAlike(middle, other.slice(head, otherEnd)));
   const pieces = (part: string, escaped = UNSEEN): string[] => [...part].map((it) => it.replace(escaped, escape));
   const before = pieces(text.slice(Math.max(head - REACH, 0), head));
   const after = [...pieces(middle, isDeceptive ? NOT_ASCII : UNSEEN), ...pieces(text.slice(end, end + REACH))];

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { sampleFold } from '../../store/ledger/fold-sample.js';
+import { requireEntry } from '../../store/ledger/pipelines.js';
 import { COUNTS } from '../product/counts.js';
 import { inProcess } from '../product/in-process.js';
 import { add, HAS_DATABASES, Project, until } from '../product/project.js';
@@ -56,5 +58,24 @@ describe.skipIf(!HAS_DATABASES)('the commands', () => {
       { run: 1 },
     ]);
     expect(await project.json('log', '--json', '--repairs')).toMatchObject([{ kind: 'repair', mended: 12, next_run: 2 }]);
+  });
+});
+
+test.skipIf(!HAS_DATABASES)('the sample that patterns are weighed by keeps to the bounds, and cuts long cells', async () => {
+  const project = (await Project.onServers()).configure({ p: { ...IN_POSTGRES, columns: { k: 'STRING', day: 'DATE' } } });
+  const days = ['2026-01-01', '2026-01-02', '2026-01-03', null];
+  project.append(
+    'in.jsonl',
+    days.map((day, n) => add({ k: String(n).repeat(500), day })),
+  );
+  await inProcess(project, async (trueup) => {
+    await trueup.run('p');
+    await trueup.audit('p');
+    const postgres = await trueup.context.stores.ledger();
+    const entry = await requireEntry(postgres, 'p');
+    const scope = { place: 1, from: '2026-01-02', before: '2026-01-03', keepsNull: false };
+    expect([...(await sampleFold(postgres, entry, [0, 1], [scope], 1)).values()]).toEqual([['1'.repeat(101)], ['2026-01-02']]);
+    const retained = await sampleFold(postgres, entry, [1], [{ place: 1, from: '2026-01-03', keepsNull: true }], 2);
+    expect(retained.get(1)?.toSorted()).toEqual(['2026-01-03', '\\N']);
   });
 });
