@@ -65,21 +65,18 @@ export async function checkLosses(
 /** Refuses a result that cannot be what was meant. */
 export async function checkResult(
   stores: Stores,
+  sql: Sql,
   { retention }: Pipeline,
-  place: Place,
-  shadow: Entry,
-  old?: Entry,
+  { shadow, present, rows, unmatched }: { shadow: Entry; present: Place; rows: number; unmatched: number },
 ): Promise<void> {
-  const postgres = await stores.ledger();
-  const { rows, unmatched } = await (await openSwapIn(stores, place)).count(shadow);
   const ways = 'Nothing was swapped. Rebuild from another point, or add --force to swap it in all the same, or --abandon.';
   // Under a TTL a retraction may outlive its row.
-  const orphans = shadow.isRestart && !retention ? unmatched + (await countEarlyRetractions(postgres, shadow)) : 0;
+  const orphans = shadow.isRestart && !retention ? unmatched + (await countEarlyRetractions(sql, shadow)) : 0;
   if (orphans > 0) {
     throw new Refusal(
       `From that point on the input retracts ${counted(orphans, 'row')} that it never adds, so the job did not begin there with no state. ${ways}`,
     );
   }
-  if (rows === 0 && (await (await openTable(stores, old ?? place)).inspect(postgres)).hasRows)
+  if (rows === 0 && (await (await openTable(stores, present)).inspect(sql)).hasRows)
     throw new Refusal(`The new table is empty, and the old one is not. ${ways}`);
 }

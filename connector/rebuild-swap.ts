@@ -1,15 +1,18 @@
 /** The moment at which a shadow takes the pipeline's place, under the pipeline's lock. */
+import type { Pipeline } from '../changelog/pipeline.js';
 import { counted } from '../runtime/words.js';
+import { logRepair } from '../store/ledger/audit-repairs.js';
 import { countCorrections } from '../store/ledger/corrections.js';
 import { lockPipeline, whileAlive } from '../store/ledger/lock.js';
 import { findEntry, setIdentity, withEntry, type Entry } from '../store/ledger/pipelines.js';
+import { readOrigins } from '../store/ledger/positions.js';
 import { isBehind, promote, type Place } from '../store/ledger/rebuilds.js';
 import { takeNamedLock } from '../store/postgres/named-lock.js';
 import type { Transaction } from '../store/postgres/postgres.js';
 import { shadowGone } from '../store/refusals.js';
 import { openSwapIn, settle } from '../store/swap.js';
 import { showAddress } from '../store/table.js';
-import { checkLosses, checkPlace, writerOf } from './rebuild-review.js';
+import { checkLosses, checkPlace, checkResult, writerOf } from './rebuild-review.js';
 import type { Worker } from './worker.js';
 
 interface Terms {
@@ -21,10 +24,12 @@ interface Terms {
 }
 
 /** Gives what the user should hear of. */
-export async function swap({ stores, retry, stopping }: Worker, name: string, terms: Terms): Promise<string[]> {
+export async function swap({ stores, retry, stopping }: Worker, pipeline: Pipeline, terms: Terms): Promise<string[]> {
+  const { name } = pipeline;
   const { place, isForced, fill } = terms;
   const { address, definition } = place;
   const postgres = await stores.ledger();
+  const swapIn = await openSwapIn(stores, place);
   let notes: string[] = [];
 
   async function inLedger(sql: Transaction, old?: Entry): Promise<void> {
@@ -38,6 +43,9 @@ export async function swap({ stores, retry, stopping }: Worker, name: string, te
     if (shadow?.uid !== terms.shadow.uid) throw shadowGone();
 
     await checkPlace(stores, sql, name, place, old, isForced);
+    const count = (): ReturnType<typeof swapIn.count> => swapIn.count(sql, shadow);
+    const { rows, unmatched } = await (address.engine === 'postgres' ? count() : whileAlive(postgres, sql, count));
+    if (!isForced) await checkResult(stores, sql, pipeline, { shadow, present: old ?? place, rows, unmatched });
     const before = writerOf(address, old);
     const left =
       old?.identity && !before
@@ -48,12 +56,15 @@ export async function swap({ stores, retry, stopping }: Worker, name: string, te
     const corrections = old ? await countCorrections(sql, old) : 0;
     const lifted = corrections > 0 ? [`Dropped ${counted(corrections, 'correction')} with the old rows.`] : [];
     notes = [...(await checkLosses(stores, place, shadow, old, isForced)), ...left, ...lifted];
+
+    const origins = [...(await readOrigins(sql, shadow))].map(([partition, { offset }]) => [partition, offset] as const);
+    await logRepair(sql, name, { kind: 'rebuild', rows, offsets: Object.fromEntries(origins) });
     const { table } = shadow.address;
     if (address.engine === 'clickhouse')
       return promote(sql, name, shadow, { ...place, swap: { table, former: (old ?? shadow).uid } });
     await promote(sql, name, shadow, { address, definition });
     const entry = { ...shadow, ...place, name };
-    await setIdentity(sql, entry, await (await openSwapIn(stores, place)).swapIn(sql, entry, table, before));
+    await setIdentity(sql, entry, await swapIn.swapIn(sql, entry, table, before));
   }
 
   await retry(() => withEntry(postgres, name, inLedger), stopping);

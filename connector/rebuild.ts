@@ -15,7 +15,7 @@ import { createShadow, dropShadow } from '../store/swap-shadow.js';
 import { openSwapIn, settledEntry } from '../store/swap.js';
 import type { Address } from '../store/table.js';
 import { locate, openTable } from '../store/tables.js';
-import { checkLosses, checkPlace, checkResult, writerOf } from './rebuild-review.js';
+import { checkLosses, checkPlace, writerOf } from './rebuild-review.js';
 import { beginningOf, type Point } from './rebuild-start.js';
 import { swap } from './rebuild-swap.js';
 import { runPipeline } from './run.js';
@@ -77,7 +77,7 @@ async function begin(
   source: Source,
   order: Order,
   log: Log,
-): Promise<{ place: Place; shadow?: Entry; old?: Entry }> {
+): Promise<{ place: Place; shadow?: Entry }> {
   const { stores } = worker;
   const { name, from } = pipeline;
   const postgres = await stores.ledger();
@@ -93,14 +93,14 @@ async function begin(
   const unfinished = await findEntry(postgres, shadowName(name));
   if (unfinished?.rebuildRequest === request && (await canGoOn(worker, unfinished, source))) {
     log.info('Going on with the unfinished rebuild.');
-    return { place, old, shadow: unfinished };
+    return { place, shadow: unfinished };
   }
   const beginning = await beginningOf(postgres, pipeline, source, { point: order.point, old, log });
   if (unfinished) log.info('Dropping the unfinished rebuild, which had other settings or cannot go on.');
   try {
     const shadow = await createShadow(stores, name, { ...place, before: writerOf(place.address, old) }, request, beginning);
     await checkLosses(stores, place, shadow, old, order.isForced);
-    return { place, old, shadow };
+    return { place, shadow };
   } catch (error) {
     if (error instanceof Refusal) await dropShadow(stores, name);
     throw error;
@@ -113,7 +113,7 @@ export async function rebuild(worker: Worker, pipeline: Pipeline, source: Source
   const { name } = pipeline;
   const log = worker.log.child({ pipeline: name });
   const retry = <T>(attempt: () => Promise<T>): Promise<T> => worker.retry(attempt, stopping);
-  const { place, shadow, old } = await retry(() => begin(worker, pipeline, source, order, log));
+  const { place, shadow } = await retry(() => begin(worker, pipeline, source, order, log));
   let notes: string[] = [];
 
   if (shadow) {
@@ -129,14 +129,13 @@ export async function rebuild(worker: Worker, pipeline: Pipeline, source: Source
     const input = outsideGroup(source, worker);
     const fill = async (): Promise<number> => (await runPipeline(worker, own, input, true)).records;
     await fill();
-    if (!order.isForced) await retry(() => checkResult(stores, pipeline, place, shadow, old));
     notes = await order.alone(async () => {
       for (let round = 0; round < MOST_ROUNDS; round++) {
         const began = performance.now();
         if ((await fill()) === 0 || performance.now() - began < SHORT_ROUND_MS) break;
       }
       stopping.throwIfAborted();
-      return swap(worker, name, { place, shadow, isForced: order.isForced, fill });
+      return swap(worker, pipeline, { place, shadow, isForced: order.isForced, fill });
     });
   }
 

@@ -20,8 +20,8 @@ export interface SwapIn {
   makeShadow(shadow: Entry, before?: Definition): Promise<void>;
   /** What the user has added to the table that the swap would drop, and the materialized views that it would leave behind. */
   losses(shadow: Entry, before?: Definition): Promise<{ dropped: string[]; views: string[] }>;
-  /** The live rows, and the retractions in a sign table that have no row. */
-  count(shadow: Entry): Promise<{ rows: number; unmatched: number }>;
+  /** The live rows, and after a restart the retractions in a sign table that have no row. */
+  count(sql: Transaction, shadow: Entry): Promise<{ rows: number; unmatched: number }>;
   /**
    * Gives the table the shadow's rows and marker, makes the views, drops the shadow's table, and returns the table's identity.
    * Postgres does so in the transaction. ClickHouse takes steps that are safe to repeat, and that do nothing if they come late.

@@ -3,8 +3,9 @@ import type { Pipeline } from '../../changelog/pipeline.js';
 import type { Point } from '../../connector/rebuild-start.js';
 import { rebuild, type Rebuilt } from '../../connector/rebuild.js';
 import { unlessAborted } from '../../runtime/abort.js';
-import { Outage, Refusal } from '../../runtime/faults.js';
+import { Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
+import { outlasting } from '../../store/ledger/lock.js';
 import { findEntry } from '../../store/ledger/pipelines.js';
 import { withoutRebuild } from '../../store/ledger/rebuilds.js';
 import { dropShadow } from '../../store/swap-shadow.js';
@@ -36,15 +37,6 @@ function pointOf({ from, offsets }: RebuildOptions): Point | undefined {
   throw new Refusal('--offsets must name each partition once, with its first offset, such as 0:120,1:340.');
 }
 
-/** A lock's connection may have been lost in an outage that `work` waited out, which takes nothing from its result. */
-async function outlasting<T>(lock: (work: () => Promise<void>) => Promise<void>, work: () => Promise<T>): Promise<T> {
-  const results: T[] = [];
-  await lock(async () => void results.push(await work())).catch((error: unknown) => {
-    if (results.length === 0 || !(error instanceof Outage)) throw error;
-  });
-  return results[0];
-}
-
 export async function rebuildOne(
   context: Context,
   pipeline: Pipeline,
@@ -59,9 +51,8 @@ export async function rebuildOne(
     retry(() => outlasting((it) => withFold(postgres, name, log.child({ pipeline: name }), it), work), stopping);
   const worker = { stores, log, retry, pipelineCount: 1, stopping, abandoned };
   const source = await context.source(pipeline);
-  return outlasting(
-    (it) => withoutRebuild(postgres, name, it),
-    () => rebuild(worker, pipeline, source, { point, isForced: options.force ?? false, alone }),
+  return withoutRebuild(postgres, name, () =>
+    rebuild(worker, pipeline, source, { point, isForced: options.force ?? false, alone }),
   );
 }
 

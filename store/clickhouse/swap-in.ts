@@ -83,12 +83,14 @@ export function clickHouseSwapIn(clickhouse: ClickHouse, place: Place, timeouts:
       return { dropped, views };
     },
 
-    async count(shadow) {
+    async count(_, shadow) {
       const { table, view } = namesOf(shadow.address);
       const { sign, hash } = layout.internal;
       const unmatched = `(SELECT count() FROM (SELECT 1 FROM ${table} GROUP BY ${identifier(hash)} HAVING sum(${identifier(sign)}) < 0))`;
       const found: string[] = [];
-      for await (const lines of clickhouse.lines(`SELECT count(), ${layout.into.mode === 'sign' ? unmatched : 0} FROM ${view}`))
+      for await (const lines of clickhouse.lines(
+        `SELECT count(), ${shadow.isRestart && layout.into.mode === 'sign' ? unmatched : 0} FROM ${view}`,
+      ))
         found.push(...lines);
       const counts = found[0].split('\t').map(Number);
       return { rows: counts[0], unmatched: counts[1] };

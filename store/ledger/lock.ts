@@ -39,6 +39,7 @@ export async function lockPipeline(sql: Sql, name: string): Promise<void> {
 
 /** Keeps the holder of a lock from being taken for frozen while it works on other connections. */
 export async function whileAlive<T>(postgres: Postgres, sql: Sql, work: () => Promise<T>): Promise<T> {
+  if (postgres.isEmbedded) return work();
   // A transaction that has ended all the same fails its next statement.
   const timer = setInterval(() => void sql.query('SELECT').catch(() => undefined), postgres.frozenMs / 3);
   try {
@@ -46,4 +47,19 @@ export async function whileAlive<T>(postgres: Postgres, sql: Sql, work: () => Pr
   } finally {
     clearInterval(timer);
   }
+}
+
+/**
+ * Ends as `work` does, under a lock whose connection may be lost in an outage that `work` waits out. The lock is not told of
+ * a failure, after which it would only drop its connection, and still be held for a moment.
+ */
+export async function outlasting<T>(
+  lock: (work: () => Promise<unknown>) => Promise<unknown>,
+  work: () => Promise<T>,
+): Promise<T> {
+  const begun: Promise<T>[] = [];
+  await lock(() => Promise.allSettled([(begun[0] = work())])).catch((error: unknown) => {
+    if (begun.length === 0) throw error;
+  });
+  return begun[0];
 }

@@ -5,6 +5,7 @@ import { Refusal } from '../../runtime/faults.js';
 import type { Postgres, Sql } from '../postgres/postgres.js';
 import type { Address } from '../table.js';
 import { storeDefinition } from './definitions.js';
+import { outlasting } from './lock.js';
 import { deleteEntry, findEntry, insertEntry, shadowName, type Entry, type Swap } from './pipelines.js';
 import { insertOrigins } from './positions.js';
 
@@ -22,7 +23,7 @@ export function withoutRebuild<T>(postgres: Postgres, name: string, work: () => 
   function refuse(): never {
     throw new Refusal('A rebuild or a reset of this pipeline is running. Wait for it to end, or stop it.');
   }
-  return postgres.exclusively(`trueup rebuild ${name}`, refuse, work);
+  return outlasting((it) => postgres.exclusively(`trueup rebuild ${name}`, refuse, it), work);
 }
 
 export async function isRebuilding(sql: Sql, name: string): Promise<boolean> {

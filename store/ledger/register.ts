@@ -120,5 +120,3 @@ export async function register(stores: Stores, pipeline: Pipeline): Promise<Entr
     }
   }
 }
-
-export { withEntry };

@@ -51,12 +51,15 @@ export function postgresSwapIn(postgres: Postgres, place: Place): SwapIn {
     makeShadow: () => Promise.resolve(),
     losses: () => Promise.resolve({ dropped: [], views: [] }),
 
-    async count(shadow) {
+    async count(sql, shadow) {
       const { table, view } = namesOf(shadow.address);
       const unmatched =
-        layout.into.mode === 'sign' ? `(SELECT count(*) FROM ${table} WHERE ${identifier(layout.internal.sign)} < 0)` : 0;
+        shadow.isRestart && layout.into.mode === 'sign'
+          ? `(SELECT count(*) FROM ${table} WHERE ${identifier(layout.internal.sign)} < 0)`
+          : 0;
       const query = `SELECT count(*) AS rows, ${unmatched} AS unmatched FROM ${view}`;
-      return (await postgres.transaction({ isPatient: true }, (sql) => sql.query<{ rows: number; unmatched: number }>(query)))[0];
+      await sql.script(WHOLE_TABLES);
+      return (await sql.query<{ rows: number; unmatched: number }>(query))[0];
     },
 
     async swapIn(sql, entry, shadowTable, before) {

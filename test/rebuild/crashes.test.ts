@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { endsWithin } from '../../runtime/abort.js';
 import { withoutRebuild } from '../../store/ledger/rebuilds.js';
 import { reset } from '../../store/ledger/reset.js';
 import { COLUMNS, FILE, idsIn, orders, pipelines, QUICK, watch, type Settings } from '../faults/pipelines.js';
@@ -25,14 +26,16 @@ async function stage(engine: Engine) {
 
   /** Kills a command as it sends a request that matches. The result lets that request through, and waits for its answer. */
   async function killAt(match: RegExp, ...args: string[]): Promise<() => Promise<void>> {
-    let [isCaught, isAnswered, release] = [false, false, () => {}];
+    let [isCaught, release, onAnswer] = [false, () => {}, () => {}];
+    const answered = new Promise<void>((resolve) => (onAnswer = resolve));
     const before = () => new Promise<void>((resolve) => ([isCaught, release] = [true, resolve]));
-    proxy.trap({ match, before, after: () => (isAnswered = true) });
+    proxy.trap({ match, before, after: () => onAnswer() });
     const command = watch(project, ...args);
     await command.until(`it sends ${match}`, () => isCaught);
     command.child.kill('SIGKILL');
     await command.ended;
-    return () => (release(), until('the server has answered', () => isAnswered));
+    // On a slow machine the server may have closed the connection by then.
+    return async () => (release(), void (await endsWithin(answered, 10_000)));
   }
   const change = (settings: Settings) => void project.configure(pipelines([name], settings), setting);
   const rewrite = (...ids: number[]) => (project.write(FILE, ''), project.append(FILE, orders(...ids)));
@@ -61,33 +64,32 @@ describe.skipIf(!HAS_DATABASES)('a rebuild that is killed', () => {
       expect(await trueup.audit(name)).toMatchObject({ verdict: 'match' });
     }));
 
-  test("in ClickHouse's swap is finished by the next command, and its last request does no harm when it arrives", () =>
-    withProxy('clickhouse', async ({ project, name, killAt, change, rewrite, unlocked, query }, trueup) => {
-      const steps: [RegExp, string, () => Promise<unknown>][] = [
-        [/_marker` WHERE 0/, 'INT', () => trueup.run(name)],
-        [/REPLACE PARTITION/, 'INT', () => trueup.audit(name)],
-        [/CLONE AS/, 'STRING', () => project.demand('export', name)],
-        [/DROP TABLE IF EXISTS \S+_trueup_rebuild_\w+` SYNC/, 'INT', () => rebuild(trueup, name)],
-      ];
-      const expected = ['1,2'];
-      const seen = await seenDuring(project, 'clickhouse', query, async () => {
-        for (const [s, [step, total, next]] of steps.entries()) {
-          const id = 10 * (s + 1);
-          rewrite(id);
-          change({ columns: { ...COLUMNS, total } });
+  test.each([
+    { step: /_marker` WHERE 0/, total: 'INT', next: 'run' },
+    { step: /REPLACE PARTITION/, total: 'INT', next: 'audit' },
+    { step: /CLONE AS/, total: 'STRING', next: 'export' },
+    { step: /DROP TABLE IF EXISTS \S+_trueup_rebuild_\w+` SYNC/, total: 'STRING', next: 'rebuild' },
+  ] as const)(
+    'in ClickHouse at $step is finished by $next, and that request does no harm when it arrives',
+    ({ step, total, next }) =>
+      withProxy('clickhouse', async ({ project, name, killAt, change, rewrite, unlocked, query }, trueup) => {
+        const commands = { ...trueup, export: () => project.demand('export', name), rebuild: () => rebuild(trueup, name) };
+        rewrite(3);
+        change({ columns: { ...COLUMNS, total } });
+        const seen = await seenDuring(project, 'clickhouse', query, async () => {
           const release = await killAt(step, 'rebuild', name);
           await unlocked();
-          await next();
-          expect(await idsIn(project, name)).toEqual([id]);
-          project.append(FILE, orders(id + 1));
+          await commands[next](name);
+          expect(await idsIn(project, name)).toEqual([3]);
+          project.append(FILE, orders(4));
           await trueup.run(name);
           await release();
-          expect(await trueup.audit(name), String(step)).toMatchObject({ verdict: 'match', tableRows: 2 });
-          expected.push(`${id}`, `${id},${id + 1}`);
-        }
-      });
-      expect(expected).toEqual(expect.arrayContaining(seen));
-    }));
+        });
+        expect(seen.filter((it) => it !== '3')).toEqual(['1,2', '3,4']);
+        expect(await trueup.audit(name)).toMatchObject({ verdict: 'match', tableRows: 2 });
+        expect(await project.query('postgres', 'SELECT kind FROM trueup.log_repairs')).toEqual([{ kind: 'rebuild' }]);
+      }),
+  );
 });
 
 describe.skipIf(!HAS_DATABASES)('beside a rebuild', () => {

@@ -18,7 +18,7 @@ export async function seenDuring(project: Project, engine: Engine, query: string
   await look();
   let isWorking = true;
   const polling = (async () => {
-    for (; isWorking; await sleep(5)) await look();
+    for (; isWorking; await sleep(25)) await look();
   })();
   await work().finally(() => ((isWorking = false), polling));
   await look();

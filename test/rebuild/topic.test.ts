@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { projectOnKafka, useTopics } from '../faults/on-kafka.js';
 import { BOTH, COLUMNS, idsIn, IN_POSTGRES, orders, pipelines, watch } from '../faults/pipelines.js';
@@ -15,7 +16,7 @@ describe.skipIf(!HAS_SERVERS)('a rebuild from a topic', () => {
   test.each(SINKS)('never takes a $engine $mode table back or empties it, and the worker goes on', async ({ engine, mode }) => {
     const [topic, { project }] = await Promise.all([topics().create({ partitions: 2 }), projectOnKafka()]);
     const name = `t_${engine}`;
-    project.configure(pipelines([name], { from: { topic }, into: { mode } }));
+    project.configure(pipelines([name], { from: { topic }, into: { mode } }), { timeouts: { request: '4m', frozen: '2m' } });
     // The job restarts without its state at the offsets 0:2,1:0, and has no order 0 any more.
     await topics().send(topic, 0, orders(0, 1, 1));
     await inProcess(project, async (trueup) => {
@@ -23,7 +24,7 @@ describe.skipIf(!HAS_SERVERS)('a rebuild from a topic', () => {
       const stop = trueup.follow(name);
       let [last, isFeeding] = [1, true];
       const feeding = (async () => {
-        while (isFeeding) await topics().send(topic, 1, orders(++last));
+        for (; isFeeding; await sleep(10)) await topics().send(topic, 1, orders(++last));
       })();
       const query = `SELECT min(id) AS low, max(id) AS high, count(*) AS copies FROM ${name}_live`;
       await until('the worker is writing', async () => (await idsIn(project, name)).includes(2));
@@ -41,6 +42,9 @@ describe.skipIf(!HAS_SERVERS)('a rebuild from a topic', () => {
       expect([states[0][0], states.at(-1)?.[0]]).toEqual([0, 1]);
       await until('the worker has gone on', async () => (await idsIn(project, name)).length === last);
       await stop();
+      expect(await project.query('postgres', 'SELECT kind, offsets FROM trueup.log_repairs')).toEqual([
+        { kind: 'rebuild', offsets: { 0: 2, 1: 0 } },
+      ]);
       expect(await trueup.audit(name)).toMatchObject({ verdict: 'match', tableRows: last });
     });
     expect(await leftovers(project)).toEqual([]);
