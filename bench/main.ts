@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { failed, isMet, verdict, type Goal } from './goals.js';
 import { readOptions, type PartName } from './options.js';
+import { audit, drift } from './parts/audit.js';
 import { bloat } from './parts/bloat.js';
 import { decode } from './parts/decode.js';
 import { fifty } from './parts/fifty.js';
@@ -14,7 +15,7 @@ import { speed } from './parts/speed.js';
 import { formatFigure, printTable, progress } from './report.js';
 import { startRig, type Rig } from './rig.js';
 
-const PARTS: Record<PartName, Part> = { decode, formats, speed, growth, fifty, latency, idle, bloat };
+const PARTS: Record<PartName, Part> = { decode, formats, speed, growth, fifty, latency, idle, bloat, audit, drift };
 
 const options = readOptions();
 const machine = {

@@ -6,7 +6,7 @@ import type { Engine } from '../changelog/pipeline.js';
 import { LINEUP } from './contenders/lineup.js';
 import { WORKLOAD_NAMES, type WorkloadName } from './input/workloads.js';
 
-const PART_NAMES = ['decode', 'formats', 'speed', 'growth', 'fifty', 'latency', 'idle', 'bloat'] as const;
+const PART_NAMES = ['decode', 'formats', 'speed', 'growth', 'fifty', 'latency', 'idle', 'bloat', 'audit', 'drift'] as const;
 export type PartName = (typeof PART_NAMES)[number];
 
 export interface Options {
@@ -17,6 +17,7 @@ export interface Options {
   readonly size?: number;
   readonly runs: number;
   readonly seconds?: number;
+  readonly textKey?: boolean;
   readonly compression: string;
   readonly json?: string;
   readonly dist: string;
@@ -40,13 +41,13 @@ function someOf(flag: string, all: readonly string[], usual = all): Option {
 export function readOptions(): Options {
   const command = new Command('npm run bench --')
     .description('Times trueup beside its peers on real servers. Exits 1 if a target is missed, and 2 on an error.')
-    .addOption(someOf('part', PART_NAMES, ['decode', 'formats', 'speed']))
+    .addOption(someOf('part', PART_NAMES, ['decode', 'formats', 'speed', 'audit']))
     .addOption(someOf('engine', Object.keys(LINEUP)))
     .addOption(someOf('workload', WORKLOAD_NAMES))
     .addOption(someOf('contender', [...new Set(Object.values(LINEUP).flatMap(Object.keys))]))
     .option(
       '--size <records>',
-      'records in a workload; wide has a fifth (default: 1000000; distinct into ClickHouse 5000000)',
+      'records in a workload; wide has a fifth (default: 1000000; 5000000 for audit, drift, and distinct into ClickHouse)',
       count,
     )
     .option('--runs <count>', 'runs of each contender, whose median is reported', count, 3)
@@ -56,6 +57,7 @@ export function readOptions(): Options {
         .choices(['uncompressed', 'lz4', 'snappy', 'zstd', 'gzip'])
         .default('uncompressed'),
     )
+    .option('--text-key', 'give the rows of audit and drift a UUID for a key, which has no target for speed')
     .option('--json <file>', 'also write every run and every target to this file')
     .option(
       '--dist <folder>',
@@ -67,6 +69,6 @@ export function readOptions(): Options {
     .parse();
   const options = command.opts<Options>();
   if (process.platform !== 'linux') command.error('The benchmark needs Linux: it reads CPU time and memory from /proc.');
-  if (!existsSync(join(options.dist, 'changelog'))) command.error(`${options.dist} holds no build of trueup. Run npm run build.`);
+  if (!existsSync(join(options.dist, 'cli'))) command.error(`${options.dist} holds no build of trueup. Run npm run build.`);
   return options;
 }

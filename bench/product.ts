@@ -13,12 +13,14 @@ export interface Route {
   readonly engine: Engine;
   readonly table: string;
   readonly columns: readonly Column[];
+  /** The pipeline's `audit` setting. */
+  readonly audit?: object;
 }
 
 const folder = temporaryFolder('bench');
 let workers = 0;
 
-function pipelineOf({ topic, engine, table, columns }: Route): object {
+function pipelineOf({ topic, engine, table, columns, audit }: Route): object {
   return {
     from: { topic },
     format: 'debezium-json',
@@ -26,16 +28,21 @@ function pipelineOf({ topic, engine, table, columns }: Route): object {
     key: [KEY.name],
     columns: Object.fromEntries(columns.map(({ name, type }) => [name, type])),
     into: { engine, table },
+    audit,
   };
 }
 
-/** Starts `trueup run` with default settings, in a consumer group of its own. */
-export function startTrueup(rig: Rig, databases: Databases, routes: readonly Route[], ...flags: string[]): NodeProcess {
+/** Node's arguments for a command with default settings, in a consumer group of its own. */
+export function commandOf(rig: Rig, databases: Databases, routes: readonly Route[], ...words: string[]): string[] {
   const group = `trueup-${++workers}`;
   const file = join(folder, `${group}.yaml`);
   const pipelines = Object.fromEntries(routes.map((route) => [route.table, pipelineOf(route)]));
   writeFileSync(file, stringify({ ...databases, kafka: { brokers: [rig.broker], group }, pipelines }));
-  return startNode([join(rig.dist, 'cli', 'main.js'), 'run', ...flags, '--config', file]);
+  return [join(rig.dist, 'cli', 'main.js'), ...words, '--config', file];
+}
+
+export function startTrueup(rig: Rig, databases: Databases, routes: readonly Route[], ...flags: string[]): NodeProcess {
+  return startNode(commandOf(rig, databases, routes, 'run', ...flags));
 }
 
 export const runOnce = (rig: Rig, databases: Databases, routes: readonly Route[]) =>

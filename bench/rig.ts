@@ -1,6 +1,7 @@
 import type { Engine } from '../changelog/pipeline.js';
 import { queryClickHouse, scratchClickHouse, startClickHouse } from '../test/servers/clickhouse.js';
 import { startKafka } from '../test/servers/kafka.js';
+import { freePort } from '../test/servers/ports.js';
 import { queryPostgres, scratchPostgres, startPostgres } from '../test/servers/postgres.js';
 import { runProgram } from '../test/servers/programs.js';
 import { openTopics, type Topics } from './input/topics.js';
@@ -27,6 +28,8 @@ export type Databases = Readonly<Record<Engine, string>>;
 export interface Rig {
   readonly dist: string;
   readonly broker: string;
+  /** ClickHouse's native protocol, for reladiff's own user. */
+  readonly nativeOrigin: string;
   readonly topics: Topics;
   readonly pids: Readonly<Record<ServerName, number>>;
   readonly versions: Readonly<Record<Engine, string>>;
@@ -38,11 +41,14 @@ export interface Rig {
 }
 
 export async function startRig({ dist, compression }: Options): Promise<Rig> {
+  const nativePort = await freePort();
   const [kafka, postgres, clickhouse] = await Promise.all([
     startKafka({ fullJit: true, properties: BROKER_PROPERTIES }),
     startPostgres({ settings: POSTGRES_SETTINGS }),
-    startClickHouse(),
+    startClickHouse({ nativePort }),
   ]);
+  // reladiff prints minutes with %M, which has come to mean the month's name. Without this it finds every timestamp wrong.
+  const peer = new URL(await clickhouse.setUser('reladiff', { settings: { formatdatetime_parsedatetime_m_is_month_name: 0 } }));
   const [broker] = kafka.brokers;
   const topics = await openTopics(broker, compression);
   const [{ server_version }] = await queryPostgres<{ server_version: string }>(postgres.url, 'SHOW server_version');
@@ -52,6 +58,7 @@ export async function startRig({ dist, compression }: Options): Promise<Rig> {
   return {
     dist,
     broker,
+    nativeOrigin: `clickhouse://${peer.username}:${peer.password}@${peer.hostname}:${nativePort}`,
     topics,
     pids: { broker: kafka.pid!, postgres: postgres.pid!, clickhouse: clickhouse.pid! },
     versions: { postgres: server_version, clickhouse: version },

@@ -20,8 +20,20 @@ CREATE TABLE trueup.fold_letters (
   letter bigint PRIMARY KEY REFERENCES trueup.dead_letters ON DELETE CASCADE
 );
 
--- What is known of each fold as a whole, so that an audit need not read it: its digests, and where it has anomalies.
+-- What is known of each fold as a whole, so that an audit need not read it: which digests are kept, and where it has anomalies.
 CREATE TABLE trueup.fold_summaries (
   pipeline integer PRIMARY KEY REFERENCES trueup.pipelines ON DELETE CASCADE,
   summary json NOT NULL
 );
+
+-- The digests of its shelves and buckets, which `bits` tells apart. They count only while the summary names their recipe.
+CREATE TABLE trueup.fold_digests (
+  pipeline integer,
+  dialect text COLLATE "C",
+  bits smallint,
+  place integer,
+  count bigint NOT NULL,
+  sum numeric NOT NULL,
+  PRIMARY KEY (pipeline, dialect, bits, place),
+  FOREIGN KEY (pipeline) REFERENCES trueup.fold_summaries ON DELETE CASCADE
+) WITH (fillfactor = 80);

@@ -9,11 +9,11 @@ export function noDigests(bits: number): Digests {
 }
 
 /** Each line has a place, a count and a sum, with tabs between them. */
-export function addLines(digests: Digests, lines: readonly string[], sign = 1n): Digests {
+export function addLines(digests: Digests, lines: readonly string[]): Digests {
   for (const line of lines) {
     const [place, count, sum] = line.split('\t');
-    digests[2 * Number(place)] += sign * BigInt(count);
-    digests[2 * Number(place) + 1] += sign * BigInt(sum);
+    digests[2 * Number(place)] += BigInt(count);
+    digests[2 * Number(place) + 1] += BigInt(sum);
   }
   return digests;
 }
@@ -23,10 +23,6 @@ export function differingPlaces(a: Digests, b: Digests = new BigInt64Array(a.len
   const places: number[] = [];
   for (let at = 0; at < a.length; at += 2) if (a[at] !== b[at] || a[at + 1] !== b[at + 1]) places.push(at / 2);
   return places;
-}
-
-export function linesOf(digests: Digests): string[] {
-  return differingPlaces(digests).map((place) => `${place}\t${digests[2 * place]}\t${digests[2 * place + 1]}`);
 }
 
 export function countRows(digests: Digests, places = differingPlaces(digests)): number {

@@ -92,6 +92,15 @@ export const SIX_COLUMNS: readonly Column[] = [
   column('updated', 'timestamp'),
 ];
 
+const hex = (bits: number, times: number) => (Math.imul(bits, times) >>> 0).toString(16).padStart(8, '0');
+const uuid = (bits: number) =>
+  [1, 0x85ebca6b, 0xc2b2ae35, 0x27d4eb2f]
+    .map((times) => hex(bits, times))
+    .join('')
+    .replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+
+export const WITH_TEXT_KEY: readonly Column[] = [{ ...KINDS.name, name: KEY.name, text: uuid }, ...SIX_COLUMNS.slice(1)];
+
 const CYCLE = ['sentence', 'bigint', 'double', 'status', 'decimal', 'sentence', 'boolean', 'date', 'timestamp', 'int'] as const;
 
 export const FIFTY_COLUMNS: readonly Column[] = [

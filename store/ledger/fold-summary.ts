@@ -4,16 +4,17 @@
  */
 import { createHash } from 'node:crypto';
 import type { Definition } from '../../changelog/pipeline.js';
-import { addLines, linesOf, noDigests, type Digests } from '../digests.js';
-import { countedRelation, digestLines } from '../postgres/counted.js';
+import { addLines, noDigests } from '../digests.js';
+import { countedRelation, digestLines, linesFrom } from '../postgres/counted.js';
+import { isAmong } from '../postgres/key-hash.js';
 import type { Parameter, Sql } from '../postgres/postgres.js';
-import { SHELF_BITS, type Dialect, type Relation } from '../relation.js';
+import { BUCKET_BITS, SHELF_BITS, type Dialect, type Relation } from '../relation.js';
 import { bucketsWithAnomalies, KEY_HASHES, selectFold, storedIn, storedUnder } from './fold-rows.js';
 import type { Entry } from './pipelines.js';
 
 export interface Summary {
-  /** The shelves' digests as lines, by recipe. */
-  readonly digests?: Readonly<Record<string, readonly string[]>>;
+  /** Which digests trueup.fold_digests has. */
+  readonly recipes?: readonly string[];
   /** Every bucket that has an anomaly, and some that had one. */
   readonly anomalies?: readonly number[];
 }
@@ -21,20 +22,11 @@ export interface Summary {
 /** It names the SQL that made a digest. One that was made for other columns, or by another release, is never found again. */
 function recipeOf(definition: Definition, dialect: Dialect): string {
   const query = selectFold(definition, () => '')(dialect === 'typed' ? 'typed' : 'cells', {});
-  return `${dialect} ${createHash('md5').update(query).digest('hex')}`;
+  return createHash('md5').update(`${dialect} ${SHELF_BITS} ${BUCKET_BITS} ${query}`).digest('hex');
 }
 
-function keptDigests(definition: Definition, summary: Summary): Map<Dialect, Digests> {
-  return new Map(
-    (['portable', 'typed'] as const).flatMap((dialect) => {
-      const lines = summary.digests?.[recipeOf(definition, dialect)];
-      return lines ? [[dialect, addLines(noDigests(SHELF_BITS), lines)] as const] : [];
-    }),
-  );
-}
-
-function summaryOf(definition: Definition, digests: ReadonlyMap<Dialect, Digests>, anomalies?: readonly number[]): Summary {
-  return { digests: Object.fromEntries([...digests].map(([it, own]) => [recipeOf(definition, it), linesOf(own)])), anomalies };
+function keptDialects(definition: Definition, { recipes = [] }: Summary): Dialect[] {
+  return (['portable', 'typed'] as const).filter((dialect) => recipes.includes(recipeOf(definition, dialect)));
 }
 
 /**
@@ -44,46 +36,70 @@ function summaryOf(definition: Definition, digests: ReadonlyMap<Dialect, Digests
 export async function touchSummary(sql: Sql, { id }: Entry, summary?: Summary): Promise<Summary> {
   const [row] = await sql.query<{ summary: Summary }>(
     `INSERT INTO trueup.fold_summaries AS s VALUES ($1, coalesce($2::json, '{}'))
-     ON CONFLICT (pipeline) DO UPDATE SET summary = coalesce($2::json, s.summary) RETURNING ${summary ? `'{}'::json AS` : ''} summary`,
+     ON CONFLICT (pipeline) DO UPDATE SET summary = coalesce($2::json, s.summary) RETURNING summary`,
     [id, summary ? JSON.stringify(summary) : null],
   );
   return row.summary;
+}
+
+function storeSummary(sql: Sql, entry: Entry, dialects: readonly Dialect[], anomalies: readonly number[]): Promise<Summary> {
+  return touchSummary(sql, entry, { recipes: dialects.map((it) => recipeOf(entry.definition, it)), anomalies });
+}
+
+/** Adds some stored rows to the digests of their buckets and shelves, or takes them away. */
+async function addDigests(
+  sql: Sql,
+  { id, definition }: Entry,
+  dialect: Dialect,
+  sign: 1 | -1,
+  from: string,
+  parameters?: readonly Parameter[],
+): Promise<void> {
+  // A statement of its own, since one that writes gets no parallel workers.
+  const select = selectFold(definition, () => from);
+  const lines = await digestLines(sql, select, { dialect, bits: BUCKET_BITS }, parameters);
+  const part = (n: number): string => `split_part(line, E'\\t', ${n})`;
+  await sql.query(
+    `INSERT INTO trueup.fold_digests AS d
+     SELECT $1, $2, bits, ${part(1)}::integer >> (${BUCKET_BITS} - bits), ${sign} * sum(${part(2)}::bigint), ${sign} * sum(${part(3)}::numeric)
+     FROM unnest(string_to_array($3, ' ')) AS line, (VALUES (${SHELF_BITS}), (${BUCKET_BITS})) AS levels (bits) GROUP BY 3, 4 ORDER BY 3, 4
+     ON CONFLICT (pipeline, dialect, bits, place) DO UPDATE SET count = d.count + excluded.count, sum = d.sum + excluded.sum`,
+    [id, dialect, lines.join(' ')],
+  );
 }
 
 export interface Upkeep {
   /** What follows FROM, for all that is stored of the keys that change. */
   readonly touched: string;
   /** Adds some stored rows to the digests, or takes them away. */
-  count(sign: bigint, from: string, parameters?: readonly Parameter[]): Promise<void>;
+  count(sign: 1 | -1, from: string, parameters?: readonly Parameter[]): Promise<void>;
   /** Comes after the change. */
   save(): Promise<void>;
 }
 
 /** Undefined if there is no summary, as during a first fold. `keys` is an array of those that will change. */
 export async function openUpkeep(sql: Sql, entry: Entry, keys: Buffer): Promise<Upkeep | undefined> {
-  const { definition } = entry;
   const summary = await touchSummary(sql, entry);
   if (!summary.anomalies) return undefined;
-  const [digests, before] = [keptDigests(definition, summary), summary.anomalies];
+  const [dialects, before] = [keptDialects(entry.definition, summary), summary.anomalies];
   const [{ hashes }] = await sql.query<{ hashes: string }>(`SELECT ${KEY_HASHES}::text AS hashes`, [keys]);
   const touched = storedUnder(entry, `'${hashes}'::integer[]`);
   return {
     touched,
-    async count(sign, from, parameters) {
-      const select = selectFold(definition, () => from);
-      for (const [dialect, own] of digests)
-        addLines(own, await digestLines(sql, select, { dialect, bits: SHELF_BITS }, parameters), sign);
+    async count(...rows) {
+      for (const dialect of dialects) await addDigests(sql, entry, dialect, ...rows);
     },
     async save() {
-      const anomalies = new Set([...before, ...(await bucketsWithAnomalies(sql, definition, touched))]);
-      await touchSummary(sql, entry, summaryOf(definition, digests, [...anomalies]));
+      const anomalies = new Set([...before, ...(await bucketsWithAnomalies(sql, entry.definition, touched))]);
+      await storeSummary(sql, entry, dialects, [...anomalies]);
     },
   };
 }
 
 export interface FoldAtRest {
+  /** It must be asked for one set of digests at a time. */
   readonly relation: Relation;
-  /** The buckets that have an anomaly. It comes after the digests, since it stores all that has been worked out. */
+  /** The buckets that have an anomaly. It comes after the digests, since it stores the summary. */
   conclude(): Promise<readonly number[]>;
 }
 
@@ -92,30 +108,36 @@ export async function readFold(sql: Sql, entry: Entry): Promise<FoldAtRest> {
   const { id, definition } = entry;
   const rows = await sql.query<{ summary: Summary }>('SELECT summary FROM trueup.fold_summaries WHERE pipeline = $1', [id]);
   const summary = rows.at(0)?.summary ?? {};
-  const digests = keptDigests(definition, summary);
-  const keptCount = digests.size;
-  const scanned = countedRelation(
-    sql,
-    'typed',
-    selectFold(definition, (buckets) => storedIn(entry, buckets)),
-  );
+  const dialects = keptDialects(definition, summary);
+  const keptCount = dialects.length;
+  const select = selectFold(definition, (buckets) => storedIn(entry, buckets));
+  const scanned = countedRelation(sql, 'typed', select);
+  const OWN = 'trueup.fold_digests WHERE pipeline = $1 AND dialect = $2';
+
+  async function keep(dialect: Dialect): Promise<void> {
+    // No summary may vouch for these digests with the recipe of those that they replace.
+    await touchSummary(sql, entry, {});
+    await sql.query(`DELETE FROM ${OWN}`, [id, dialect]);
+    await addDigests(sql, entry, dialect, 1, storedIn(entry));
+    dialects.push(dialect);
+  }
+
   return {
     relation: {
       ...scanned,
       async digests(request) {
         const { dialect, bits, bounds = [], buckets } = request;
-        if (bits !== SHELF_BITS || bounds.length > 0 || buckets) return scanned.digests(request);
-        const whole = digests.get(dialect) ?? (await scanned.digests(request));
-        digests.set(dialect, whole);
-        return whole;
+        if (bounds.length > 0 || (buckets && bits !== BUCKET_BITS)) return scanned.digests(request);
+        if (!dialects.includes(dialect)) await keep(dialect);
+        const among = buckets ? `AND ${isAmong('place', buckets)}` : '';
+        const query = `SELECT place, count, sum FROM ${OWN} AND bits = ${bits} ${among}`;
+        return addLines(noDigests(bits), await linesFrom(sql, query, [id, dialect]));
       },
     },
     async conclude() {
       const before = summary.anomalies;
       const anomalies = before?.length === 0 ? [] : await bucketsWithAnomalies(sql, definition, storedIn(entry, before));
-      if (digests.size > keptCount || anomalies.length !== before?.length) {
-        await touchSummary(sql, entry, summaryOf(definition, digests, anomalies));
-      }
+      if (dialects.length > keptCount || anomalies.length !== before?.length) await storeSummary(sql, entry, dialects, anomalies);
       return anomalies;
     },
   };

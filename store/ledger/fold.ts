@@ -182,12 +182,12 @@ export async function addToFold(
   const upkeep = await openUpkeep(sql, entry, arrays[0]);
   if (entry.definition.changelog === 'retract') {
     await addCounts(sql, table, arrays);
-    await upkeep?.count(1n, changesFrom(), arrays);
+    await upkeep?.count(1, changesFrom(), arrays);
   } else {
     const records = [intArray(partitions), ...[offsets, times, arrivals].map(bigintArray), intArray(arePartial)];
-    await upkeep?.count(-1n, upkeep.touched);
+    await upkeep?.count(-1, upkeep.touched);
     await keepLatest(sql, table, [...arrays, ...records]);
-    await upkeep?.count(1n, upkeep.touched);
+    await upkeep?.count(1, upkeep.touched);
   }
   await upkeep?.save();
 }

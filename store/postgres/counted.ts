@@ -24,7 +24,16 @@ export function where(tests: readonly string[]): string {
   return tests.length > 0 ? `WHERE ${tests.join(' AND ')}` : '';
 }
 
-export async function digestLines(
+/** `query` gives `place`, `count` and `sum`. One value is read far faster than so many rows. */
+export async function linesFrom(sql: Sql, query: string, parameters?: readonly Parameter[]): Promise<string[]> {
+  const [{ lines }] = await sql.query<{ lines: string | null }>(
+    `SELECT string_agg(concat_ws(E'\\t', place, count, sum), ' ') AS lines FROM (${query}) summed`,
+    parameters,
+  );
+  return lines?.split(' ') ?? [];
+}
+
+export function digestLines(
   sql: Sql,
   select: Select,
   request: DigestRequest,
@@ -33,15 +42,11 @@ export async function digestLines(
   const [item, hash] =
     request.dialect === 'typed' ? (['typed', 'item'] as const) : (['cells', `${md5Bits('item', 64)}::bigint`] as const);
   // Without OFFSET the planner expects a group for each key, and sorts the rows instead of summing them in parallel.
-  const [{ lines }] = await sql.query<{ lines: string | null }>(
-    `SELECT string_agg(concat_ws(E'\\t', place, count, coalesce(singles, 0) + coalesce(others, 0)), ' ') AS lines FROM (
-       SELECT place, sum(count) AS count, sum(hash) FILTER (WHERE count = 1) AS singles,
-         sum(hash::numeric * count) FILTER (WHERE count <> 1) AS others
-       FROM (SELECT ${placeOf('key_hash', request.bits)} AS place, count, ${hash} AS hash FROM (${select(item, request)}) counted OFFSET 0) hashed
-       GROUP BY place) summed`,
-    parameters,
-  );
-  return lines?.split(' ') ?? [];
+  const query = `SELECT place, sum(count) AS count,
+      coalesce(sum(hash) FILTER (WHERE count = 1), 0) + coalesce(sum(hash::numeric * count) FILTER (WHERE count <> 1), 0) AS sum
+    FROM (SELECT ${placeOf('key_hash', request.bits)} AS place, count, ${hash} AS hash FROM (${select(item, request)}) counted OFFSET 0) hashed
+    GROUP BY place`;
+  return linesFrom(sql, query, parameters);
 }
 
 /** `sql` is a transaction. */

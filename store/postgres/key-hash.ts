@@ -30,8 +30,11 @@ export function placeOf(keyHash: string, placeBits = BUCKET_BITS): string {
   return `(${keyHash} >> ${bits - placeBits})`;
 }
 
+export function isAmong(bucket: string, buckets: readonly number[]): string {
+  if (buckets.length <= MOST_LISTED) return `${bucket} = ANY ('{${buckets.join()}}')`;
+  return `get_bit(decode('${bitmapOf(buckets)}', 'hex'), ${bucket}) = 1`;
+}
+
 export function inBuckets(keyHash: string, buckets: readonly number[]): string {
-  return buckets.length > MOST_LISTED
-    ? `get_bit(decode('${bitmapOf(buckets)}', 'hex'), ${placeOf(keyHash)}) = 1`
-    : `${placeOf(keyHash)} = ANY ('{${buckets.join()}}')`;
+  return isAmong(placeOf(keyHash), buckets);
 }

@@ -1,11 +1,11 @@
 import type { Bound } from '../../changelog/bounds.js';
 import { layoutOf } from '../../changelog/layout.js';
-import { rowColumns, type Column, type Definition } from '../../changelog/pipeline.js';
+import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import type { Relation } from '../relation.js';
 import { asRendered } from '../source-columns.js';
 import type { Address } from '../table.js';
-import { cell, columnOf, renderRow } from './columns.js';
-import { boundTest, cellTests, countedRelation, where } from './counted.js';
+import { cell, columnOf } from './columns.js';
+import { boundTest, countedRelation, where } from './counted.js';
 import { inBuckets, integerKeyHash, keyHashOf } from './key-hash.js';
 import { namesOf } from './layout.js';
 import type { Sql } from './postgres.js';
@@ -18,26 +18,6 @@ export interface TypedRows {
   readonly keyWidth: number;
   readonly count: string;
   readonly from: string;
-}
-
-/** `query` gives `key_text`, `row_text` and `count`, and may give a row more than once. `sql` is a transaction. */
-export function postgresRelation(sql: Sql, query: string): Relation {
-  const keyHash = keyHashOf('key_text');
-  return countedRelation(sql, 'portable', (_, { bounds, buckets }) => {
-    const tests = [...cellTests('row_text', bounds), ...(buckets ? [inBuckets(keyHash, buckets)] : [])];
-    return `SELECT ${keyHash} AS key_hash, count, row_text AS item FROM (${query}) texts ${where(tests)}`;
-  });
-}
-
-/** The select list of a relation's query. `columns` are in the order of a canonical row. */
-export function countedRows(
-  columns: readonly Column[],
-  keyWidth: number,
-  valueOf: (column: Column) => string,
-  count: string,
-): string {
-  const key = renderRow(columns.slice(0, keyWidth || undefined), keyWidth, valueOf);
-  return `${key} AS key_text, ${renderRow(columns, keyWidth, valueOf)} AS row_text, ${count} AS count`;
 }
 
 function joined(values: readonly Value[]): string {

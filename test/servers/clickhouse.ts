@@ -11,7 +11,7 @@ import type { Server } from './server.js';
 const CHDB_PACKAGES = fileURLToPath(new URL('../../node_modules/@chdb', import.meta.url));
 const LAUNCHER = fileURLToPath(new URL('clickhouse.py', import.meta.url));
 // clickhouse-local serves only for as long as its own query runs.
-const SERVE = 'SYSTEM START LISTEN HTTP; SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size=1 FORMAT Null';
+const SERVE = 'SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size=1 FORMAT Null';
 const NO_LIBRARY = 'the chdb package, which holds its engine, is not installed. Run npm install, on Linux or macOS';
 const ADMINISTRATOR = 'trueup';
 // The database `default` of clickhouse-local is an overlay whose tables have no UUID and lose their rows on a restart.
@@ -93,8 +93,8 @@ function describeUsers(users: Map<string, ClickHouseUser>, password: string): st
   return element('clickhouse', element('profiles', ...profiles), element('users', ...accounts));
 }
 
-/** ClickHouse's own HTTP server, run by the clickhouse-local inside chdb's library. */
-export async function startClickHouse(): Promise<ClickHouseServer> {
+/** ClickHouse's own HTTP server, run by the clickhouse-local inside chdb's library. With `nativePort` it speaks its native protocol too. */
+export async function startClickHouse({ nativePort }: { nativePort?: number } = {}): Promise<ClickHouseServer> {
   const library = findLibrary();
   if (!library) throw new Error(`ClickHouse: ${NO_LIBRARY}.`);
   const folder = temporaryFolder('clickhouse');
@@ -125,13 +125,15 @@ export async function startClickHouse(): Promise<ClickHouseServer> {
     `--path=${join(folder, 'data')}`,
     `--listen_host=${LOOPBACK}`,
     `--http_port=${port}`,
+    ...(nativePort ? [`--tcp_port=${nativePort}`] : []),
   ];
+  const listen = `SYSTEM START LISTEN HTTP; ${nativePort ? 'SYSTEM START LISTEN TCP;' : ''}`;
   const server = await launch(
     {
       name: 'ClickHouse',
       folder,
       program: 'python3',
-      args: [LAUNCHER, library, ...where, `--query=${SERVE}`],
+      args: [LAUNCHER, library, ...where, `--query=${listen} ${SERVE}`],
       // Neither UTC nor the zone of the Postgres server, so that code which leans on a server's zone fails its tests.
       options: { env: { ...process.env, TZ: 'Asia/Kathmandu' } },
       stopSignal: 'SIGTERM',
