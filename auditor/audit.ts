@@ -2,7 +2,7 @@
 import type { Pipeline } from '../changelog/pipeline.js';
 import { messageOf, Refusal } from '../runtime/faults.js';
 import { Expired, Replaced } from '../source/source.js';
-import { failRun, finishRun, startRun } from '../store/ledger/audit-log.js';
+import { failRun, finishRun, pruneLog, startRun } from '../store/ledger/audit-log.js';
 import { forgetWrongKeys } from '../store/ledger/wrong-keys.js';
 import { startAgain } from '../store/refusals.js';
 import { settledEntry } from '../store/swap.js';
@@ -25,6 +25,13 @@ export async function auditPipeline(auditor: Auditor, pipeline: Pipeline): Promi
   const { stores } = auditor;
   const postgres = await stores.ledger();
   const log = auditor.log.child({ pipeline: name });
+  async function prune(): Promise<void> {
+    const { keepMs } = pipeline.audit;
+    if (keepMs === undefined) return;
+    await pruneLog(postgres, name, keepMs).catch((error: unknown) =>
+      log.warn(`Could not prune the audit log: ${messageOf(error)}`),
+    );
+  }
   return withFold(postgres, name, log, async () => {
     const entry = await settledEntry(stores, name);
     const run = await startRun(postgres, name);
@@ -39,5 +46,5 @@ export async function auditPipeline(auditor: Auditor, pipeline: Pipeline): Promi
       await failRun(postgres, run, messageOf(error)).catch(() => undefined);
       throw error;
     }
-  });
+  }).finally(prune);
 }

@@ -6,6 +6,7 @@ import { once } from '../runtime/once.js';
 import { counted } from '../runtime/words.js';
 import { withCut } from '../store/cut.js';
 import type { AuditResult, Finding } from '../store/ledger/audit-log.js';
+import { sampleFold } from '../store/ledger/fold-sample.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { hasWholeHistory, readPositions } from '../store/ledger/positions.js';
 import { allSuspects, endUnsettled, forgetSuspects, putSuspects, type Suspect } from '../store/ledger/suspects.js';
@@ -107,6 +108,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
     }
 
     const { tally, doubted } = docket;
+    await tally.weigh((places) => sampleFold(postgres, entry, places, terms.bounds(), comparison.tableRows));
     const { unsettled, ...causes } = tally.counts;
     return {
       ...judge({ ...comparison, tally, doubted, doubts, restless }, pipeline.audit),

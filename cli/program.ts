@@ -6,7 +6,9 @@ import type { Log } from '../runtime/log.js';
 import { packageFile } from '../runtime/package-file.js';
 import type { AuditOptions } from './commands/audit.js';
 import type { DeadLetterOptions } from './commands/dead-letters.js';
+import type { FindingsOptions } from './commands/findings.js';
 import type { InitOptions } from './commands/init.js';
+import type { LogOptions } from './commands/log.js';
 import type { RebuildOptions } from './commands/rebuild.js';
 import type { RepairOptions } from './commands/repair.js';
 import type { RunOptions } from './commands/run.js';
@@ -99,7 +101,11 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
 
   withJson('findings <name>', 'show the wrong rows that the latest audit found')
     .option('--run <number>', 'those of this run of the audit log', count)
-    .action((name: string, options: Json & { run?: number }) =>
+    .addOption(
+      new Option('--cause <cause>', 'only those of this cause').choices(['sink', 'rejected', 'job', 'late', 'unsettled']),
+    )
+    .option('--limit <count>', 'how many keys of each cause (default: 10, and with --json all that the log has)', count)
+    .action((name: string, options: FindingsOptions) =>
       configured(async (it) => (await import('./commands/findings.js')).findings(it, name, options)),
     );
 
@@ -124,7 +130,8 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
 
   withJson('log [names...]', 'show the audit log, newest first')
     .option('--limit <count>', 'how many runs', count, 20)
-    .action((names: string[], options: Json & { limit: number }) =>
+    .option('--repairs', 'only repairs, rebuilds and restarts of the fold')
+    .action((names: string[], options: LogOptions) =>
       configured(async (it) => (await import('./commands/log.js')).showLog(it, names, options)),
     );
 

@@ -1,5 +1,5 @@
 /** The settings of `audit`, with the checks that span them and the columns. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { AuditPlan, Scope, Tolerance } from '../../changelog/audit-plan.js';
 import { typeName } from '../../changelog/column-type.js';
 import { AUDIT_SOURCE, auditSourceOf } from './audit-source.js';

@@ -1,5 +1,5 @@
 /** Questions about the schema: which settings lie under which, and what forms they take. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Path } from './problems.js';
 
 export type Schema = z.core.$ZodType;

@@ -1,5 +1,5 @@
 /** Every setting's type, default and help. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { CDC_TYPES, SERDES } from '../../changelog/format.js';
 import { AUDIT } from './audit.js';
 import { from, reading } from './input.js';

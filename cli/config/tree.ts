@@ -1,5 +1,5 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, type Scalar, type YAMLMap } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { childrenOf, formsOf, type Schema } from './outline.js';
 import { showPath, type Path, type Problem, type Report } from './problems.js';
 import type { Syntax } from './syntax.js';

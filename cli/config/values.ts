@@ -1,5 +1,5 @@
 /** The kinds of value that settings take. No message repeats a value that could be a secret. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseType } from '../../changelog/column-type.js';
 import { Refusal } from '../../runtime/faults.js';
 import { listed } from './problems.js';

@@ -208,7 +208,7 @@ describe.skipIf(!HAS_DATABASES)('an audit', () => {
       onTestFinished(() => proxy.close());
       const pipelines = { p: { ...COUNTS, into: { engine: 'postgres', table: 'p' } } };
       let release = undefined as (() => void) | undefined;
-      proxy.trap({ match: /AS place/, before: () => new Promise<void>((resolve) => (release = resolve)) });
+      proxy.trap({ match: /min\(record_offset\)/, before: () => new Promise<void>((resolve) => (release = resolve)) });
       const slow = project.configure(pipelines, { postgres: proxy.reroute(project.settings.postgres!) }).start('audit');
       await until('the first audit is folding', () => release);
 
