@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { readRepairs } from '../../store/ledger/audit-repairs.js';
 import { proxyTo } from '../faults/proxies.js';
 import { COUNTS } from '../product/counts.js';
@@ -27,7 +27,12 @@ describe.skipIf(!HAS_DATABASES)('a repair', () => {
         const audit = await trueup.audit('p');
         const stop = trueup.follow('p');
         const feeding = setInterval(() => project.append('in.jsonl', messages.slice(sent, (sent += 20))), 20);
-        const repairs = await Promise.all([repair(trueup), repair(trueup)]).finally(() => clearInterval(feeding));
+        onTestFinished(() => clearInterval(feeding));
+        const batch = async () => (await project.query('postgres', 'SELECT batch FROM trueup.pipelines'))[0].batch;
+        const first = await batch();
+        await until('the worker writes', async () => (await batch()) !== first);
+        const repairs = await Promise.all([repair(trueup), repair(trueup)]);
+        clearInterval(feeding);
         await stop();
         expect(audit).toMatchObject({ causes: { sink: repairs[0].mended.sink + repairs[1].mended.sink } });
         await trueup.run('p');
