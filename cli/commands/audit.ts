@@ -30,8 +30,7 @@ async function auditOne(context: Context, pipeline: Pipeline, { json, restartFol
   return STATUSES[run.verdict];
 }
 
-export async function audit(context: Context, names: readonly string[], given: AuditOptions | boolean): Promise<Exit> {
-  const options = typeof given === 'boolean' ? { json: given } : given;
+export async function audit(context: Context, names: readonly string[], options: AuditOptions): Promise<Exit> {
   if (options.restartFold && names.length === 0) {
     throw new Refusal('--restart-fold takes a table as right, so it needs names: "trueup audit NAME --restart-fold".');
   }

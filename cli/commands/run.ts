@@ -77,8 +77,7 @@ export async function work(
   }
 }
 
-export async function run(context: Context, names: readonly string[], given: RunOptions | boolean): Promise<Exit> {
-  const options = typeof given === 'boolean' ? { once: given } : given;
+export async function run(context: Context, names: readonly string[], options: RunOptions): Promise<Exit> {
   const shutdown = catchSignals(context.log);
   try {
     return await work(context, names, options, { stopping: shutdown.stopping, abandoned: shutdown.abandoned });

@@ -16,7 +16,7 @@ import {
 import { Refusal } from '../../runtime/faults.js';
 import { once } from '../../runtime/once.js';
 import { takeNamedLock } from '../postgres/named-lock.js';
-import type { Parameter, Postgres, Transaction } from '../postgres/postgres.js';
+import type { Parameter, Postgres, Sql, Transaction } from '../postgres/postgres.js';
 import { findSchema } from '../postgres/privileges.js';
 import { fixesOf } from '../problems.js';
 import type { Home } from './home.js';
@@ -32,10 +32,11 @@ function parameterOf(value: unknown): Parameter {
   return `{${value.map((item) => (item === null ? 'NULL' : `"${String(item).replace(/["\\]/g, '\\$&')}"`)).join()}}`;
 }
 
-function session(sql: Transaction, isScript: (text: string) => boolean = () => false): PgQueryable {
+/** `script` runs a migration, which has many statements. */
+function session(sql: Sql, script?: Transaction['script']): PgQueryable {
   async function query(text: string, values?: readonly unknown[]): Promise<{ rows: object[] }> {
     if (SKIPPED.test(text)) return { rows: [] };
-    if (!values && isScript(text)) return sql.script(text).then(() => ({ rows: [] }));
+    if (script && !values && !text.startsWith('SELECT')) return script(text).then(() => ({ rows: [] }));
     return { rows: await sql.query(text, values?.map(parameterOf)) };
   }
   return { query } as PgQueryable;
@@ -55,11 +56,11 @@ async function prepare(postgres: Postgres): Promise<void> {
   const grants = fixesOf(await queueProblems(postgres));
   if (grants.length > 0) throw new Refusal(`The user lacks privileges for the queue of scheduled audits: ${grants.join('; ')};`);
   // Migrating takes ownership and an exclusive lock, even with nothing to do.
-  if (await isCurrent(session({ query: (text, values) => postgres.query(text, values) } as Transaction))) return;
+  if (await isCurrent(session(postgres))) return;
   await postgres.transaction({ isPatient: true, lockName: LOCK }, async (sql) => {
     await takeNamedLock(sql, LOCK);
     if (!(await findSchema(sql, QUEUE_SCHEMA))) await sql.script(`CREATE SCHEMA ${QUEUE_SCHEMA}`);
-    const migrating = session(sql, (text) => !text.startsWith('SELECT'));
+    const migrating = session(sql, (text) => sql.script(text));
     await runMigrations(migrating, QUEUE_SCHEMA);
   });
 }

@@ -49,6 +49,15 @@ describe.skipIf(!HAS_DATABASES)('the webhook', () => {
     expect(JSON.stringify(calls)).not.toContain('private value');
   });
 
+  test('is called by the audit command, which names the repair', async () => {
+    const { project, setNote, changes } = await setUp();
+    await setNote('wrong');
+    const [drift, unnamed] = [await project.call('audit'), await project.call('audit', '--restart-fold')];
+    expect(drift).toMatchObject({ status: 1, stdout: expect.stringContaining('"trueup repair p"') });
+    expect(unnamed).toMatchObject({ status: 2, log: expect.stringContaining('needs names') });
+    expect(changes()).toEqual(['null > drift']);
+  });
+
   test('is tried again, follows no redirect, and is made up for after the next audit', async () => {
     const { audit, setNote, calls, answers, lines, changes } = await setUp();
     await setNote('wrong');
