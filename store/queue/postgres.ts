@@ -10,7 +10,6 @@ import {
   runMigrations,
   SchemaMigrationRequiredError,
   SchemaVersionMismatchError,
-  type PgPool,
   type PgQueryable,
 } from 'bullmq';
 import { Refusal } from '../../runtime/faults.js';
@@ -83,7 +82,7 @@ export function postgresHome(postgres: Postgres): Home {
     });
   // Only LISTEN would take a connection, and no worker blocks.
   const unused = (): void => undefined;
-  const connection = new Prepared({ query, connect: unused, end: unused, on: unused } as unknown as PgPool);
+  const connection = new Prepared({ query, connect: unused, end: unused, on: unused });
   const prepared = once(() => prepare(postgres));
   return {
     async backend(queue, options) {
