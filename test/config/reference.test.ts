@@ -6,10 +6,14 @@ import { load } from './loading.js';
 
 const page = readFileSync(new URL('../../docs/configuration.md', import.meta.url), 'utf8');
 const settings = settingsOf(CONFIGURATION).filter((setting) => !setting.endsWith('*'));
+/** The reference gives these once, for the pipeline itself. */
+const REPEATED = 'events.read.';
 
 test('the reference lists every setting of the schema, and no other', () => {
   const listed = [...page.matchAll(/^\| `([a-z_.]+(?:COLUMN\.[a-z]+)?)` /gm)].map(([, name]) => name);
-  const names = settings.map((setting) => setting.replace('pipelines.*.', '').replace('*', 'COLUMN'));
+  const names = settings
+    .filter((setting) => !setting.includes(REPEATED))
+    .map((setting) => setting.replace('pipelines.*.', '').replace('*', 'COLUMN'));
   expect(names.filter((name) => !listed.some((row) => row === name || row.startsWith(`${name}.`)))).toEqual([]);
   expect(listed.filter((row) => !names.includes(row))).toEqual([]);
 });
