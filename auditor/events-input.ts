@@ -20,7 +20,7 @@ export interface Plan {
   readonly isKept: boolean;
   readonly standing: Standing;
   /** Appends the events that are yet to be read to `into`, and gives the positions after each chunk of them. */
-  read(into: Changes, signal: AbortSignal): AsyncIterable<Positions>;
+  read(into: Changes, signal: AbortSignal): AsyncGenerator<Positions>;
 }
 
 export interface EventsInput {

@@ -23,7 +23,9 @@ async function checkEvents(context: Context, pipeline: Pipeline, events: Events,
   const loaded = ledger === 'current' ? await readLoaded(await context.stores.postgres(), pipeline.name) : undefined;
   const plan = await (await openEventsInput({ ...context, log: SILENT }, pipeline, events)).plan(loaded, true);
   const changes = new Changes();
-  for await (const _ of plan.read(changes, new AbortController().signal)) if (changes.count > 0) break;
+  const chunks = plan.read(changes, new AbortController().signal);
+  while (changes.count === 0 && !(await chunks.next()).done);
+  await chunks.return(undefined);
   const rows = Array.from({ length: changes.count }, (_, i) => changes.rowText(i).split('\t'));
   return events.columns
     .filter((_, c) => rows.length > 0 && rows.every((cells) => (cells[c] ?? NULL_CELL) === NULL_CELL))

@@ -1,7 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Session } from 'chdb';
 import { messageOf } from '../../runtime/faults.js';
 import { lockFolder } from '../folder-lock.js';
 import { loadChdb } from './chdb.js';

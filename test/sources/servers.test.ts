@@ -43,11 +43,14 @@ const WITHIN = ['date', 'plain', 'zoned'].flatMap((kind) => [1, 2].map((n) => `$
 const bucketsOf = async (relation: Relation) =>
   differingPlaces(await relation.digests({ dialect: relation.dialect, bits: BUCKET_BITS }));
 
-async function rowsOf(relation: Relation, betweenPages = async () => {}): Promise<string[]> {
+async function rowsOf(
+  relation: Relation,
+  { buckets, betweenPages }: { buckets?: number[]; betweenPages?: () => Promise<void> } = {},
+): Promise<string[]> {
   const rows: string[] = [];
-  for await (const page of relation.rows(await bucketsOf(relation))) {
+  for await (const page of relation.rows(buckets ?? (await bucketsOf(relation)))) {
     rows.push(...page.map(({ row }) => row));
-    await betweenPages();
+    await betweenPages?.();
   }
   return rows.sort();
 }
@@ -106,7 +109,7 @@ describe.runIf(HAS_DATABASES).each(ENGINES)('a source in %s', (engine) => {
       // The query itself may outlast so short a limit on a busy machine. A reader that counted would never get through.
       await until('a slow reader gets every row', async () => {
         let pause: Promise<void> | undefined;
-        const slowly = (relation: Relation) => rowsOf(relation, () => (pause ??= sleep(1100)));
+        const slowly = (relation: Relation) => rowsOf(relation, { betweenPages: () => (pause ??= sleep(1100)) });
         return (await ask({ ...source, query: MANY[engine], timeout: '1s' }, slowly).catch(() => [])).length === 12_000;
       });
     }));
@@ -125,8 +128,7 @@ describe.runIf(HAS_DATABASES).each(ENGINES)('a source in %s', (engine) => {
           proxy.intercept(
             (piece, direction, link) => direction === 'answer' && (bytes += piece.length) > 150_000 && bytes < 1e9 && link.cut(),
           );
-          for await (const _ of relation.rows(buckets));
-          return [];
+          return rowsOf(relation, { buckets });
         }),
       );
       bytes = 1e9;
@@ -168,8 +170,7 @@ test.runIf(HAS_DATABASES)('an answer of 200 is no result if it ends in an error,
     const broken = ask({ clickhouse, query: MANY.clickhouse }, async (relation) => {
       const buckets = await bucketsOf(relation);
       spoil = (answer) => `${answer.slice(0, answer.indexOf('\n') + 1)}Code: 241. DB::Exception: Memory limit exceeded\n`;
-      for await (const _ of relation.rows(buckets));
-      return [];
+      return rowsOf(relation, { buckets });
     });
     await expect(broken).rejects.toThrow(/^audit.source: .*broke off: Code: 241/);
     spoil = () => '<html>Welcome</html>';
