@@ -47,8 +47,12 @@ export async function startRig({ dist, compression }: Options): Promise<Rig> {
     startPostgres({ settings: POSTGRES_SETTINGS }),
     startClickHouse({ nativePort }),
   ]);
-  // reladiff prints minutes with %M, which has come to mean the month's name. Without this it finds every timestamp wrong.
-  const peer = new URL(await clickhouse.setUser('reladiff', { settings: { formatdatetime_parsedatetime_m_is_month_name: 0 } }));
+  // Without these reladiff finds every timestamp wrong: it prints minutes with %M, now the month's name, and in the server's zone.
+  const peer = new URL(
+    await clickhouse.setUser('reladiff', {
+      settings: { formatdatetime_parsedatetime_m_is_month_name: 0, session_timezone: 'UTC' },
+    }),
+  );
   const [broker] = kafka.brokers;
   const topics = await openTopics(broker, compression);
   const [{ server_version }] = await queryPostgres<{ server_version: string }>(postgres.url, 'SHOW server_version');
