@@ -112,7 +112,7 @@ function holdingTo(base: Relation, bounds: readonly Bound[]): (side: Relation, d
 
 /** A connection takes one query at a time, and the source's may be on it as well. */
 function takingTurns(...relations: Relation[]): Relation[] {
-  let last: Promise<unknown> = Promise.resolve();
+  let last: Promise<Digests> = Promise.resolve(new BigInt64Array());
   return relations.map((it) => ({ ...it, digests: (request) => (last = last.then(() => it.digests(request))) }));
 }
 
