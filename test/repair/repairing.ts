@@ -9,8 +9,8 @@ export const PATHS = [
   ...SINKS.filter(({ mode }) => mode === 'sign').map((sink) => ({ ...sink, changelog: 'retract' as const, isKeyed: false })),
 ];
 
-export const repair = (trueup: InProcess, order: Partial<RepairOrder> = {}) =>
-  repairPipeline(trueup.context, trueup.pipeline('p'), { causes: ['sink', 'job'], trigger: 'manual', ...order });
+export const repair = (trueup: InProcess, order: Partial<RepairOrder> = {}, name = 'p') =>
+  repairPipeline(trueup.context, trueup.pipeline(name), { causes: ['sink', 'job'], trigger: 'manual', ...order });
 
 /** Changes the table `p` behind trueup's back. */
 export function vandal(project: Project, engine: Engine) {
