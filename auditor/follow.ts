@@ -17,6 +17,8 @@ const MOST_KEYS = 20_000;
 export interface Follower {
   /** Reads up to the input's end, and clears the suspects that come to agree. Says how many. */
   catchUp(): Promise<number>;
+  /** Whether the key agrees only by a removal that has yet to last. */
+  mayBeInGap(key: string): boolean;
   /** The keys of the records that could not be read. */
   readonly rejected: readonly KeyPattern[];
   hasMetTruncate(): boolean;
@@ -28,8 +30,12 @@ export function follow(sql: Sql, entry: Entry, input: Source, cut: Positions, te
   const positions = new Map(cut);
   const rejected: KeyPattern[] = [];
   let isTruncated = false;
-  /** Half way through an update a key has no row, and that must not pass for a value. So a removal counts only if it lasts. */
-  const removed = new Set<string>();
+  /**
+   * Half way through an update a key has no row, and that must not pass for a value. A reading may end just there, so a removal counts
+   * only if it lasts through the next one too. Each key has the number of the reading that met its removal.
+   */
+  const removed = new Map<string, number>();
+  let reading = 0;
 
   async function apply(messages: Messages): Promise<number> {
     const changes = new Changes();
@@ -59,7 +65,7 @@ export function follow(sql: Sql, entry: Entry, input: Source, cut: Positions, te
         if (isAdd) {
           cleared.push(suspect.key);
           open.delete(suspect.key);
-        } else if (removed.size < MOST_KEYS) removed.add(suspect.key);
+        } else if (removed.size < MOST_KEYS) removed.set(suspect.key, reading);
       }
     }
     await putSuspects(sql, entry, [...open.values()]);
@@ -70,21 +76,22 @@ export function follow(sql: Sql, entry: Entry, input: Source, cut: Positions, te
   return {
     rejected,
     hasMetTruncate: () => isTruncated,
+    mayBeInGap: (key) => removed.has(key),
     async catchUp() {
+      reading++;
       const { partitions } = await input.survey(positions);
       const ranges = [...partitions].map(([p, { start, end }]) => [p, { from: positions.get(p) ?? start, to: end }] as const);
       const unread = new Map(ranges.filter(([, { from, to }]) => from.offset < to));
-      if (unread.size === 0) return 0;
       let cleared = 0;
-      for await (const { partition, to, messages } of input.read(unread, signal)) {
+      for await (const { partition, to, messages } of unread.size > 0 ? input.read(unread, signal) : []) {
         if (messages.count > 0) cleared += await apply(messages);
         positions.set(partition, to);
       }
       signal.throwIfAborted();
-      await clearSuspects(sql, entry, [...removed]);
-      cleared += removed.size;
-      removed.clear();
-      return cleared;
+      const lasting = [...removed].flatMap(([key, met]) => (met < reading ? [key] : []));
+      await clearSuspects(sql, entry, lasting);
+      for (const key of lasting) removed.delete(key);
+      return cleared + lasting.length;
     },
   };
 }

@@ -10,7 +10,7 @@ import { allSuspects, clearSuspects, putSuspects, suspectBuckets, type Suspect }
 import type { Postgres, Sql } from '../store/postgres/postgres.js';
 import type { Relation } from '../store/relation.js';
 import { sideBySide, type Keys } from './diff.js';
-import { follow } from './follow.js';
+import { follow, type Follower } from './follow.js';
 import type { Recomputation } from './recomputation.js';
 import { agrees, show, type Terms } from './suspect.js';
 
@@ -68,7 +68,7 @@ export async function connectorDoubt(
 }
 
 /** Says how many it cleared. */
-async function lookAgain(sql: Sql, { entry, terms, signal }: Wait, source: Relation): Promise<number> {
+async function lookAgain(sql: Sql, { entry, terms, signal }: Wait, follower: Follower, source: Relation): Promise<number> {
   const buckets = sideBySide([source], await suspectBuckets(sql, entry), entry.definition.key.length);
   let current: { bucket: number; sides: Keys[] } | undefined;
   let count = 0;
@@ -80,7 +80,7 @@ async function lookAgain(sql: Sql, { entry, terms, signal }: Wait, source: Relat
       for (const suspect of suspects) {
         if (current?.bucket !== suspect.bucket) current = (await buckets.next()).value as typeof current;
         const isNews = show(terms, bounds, suspect, current?.sides[0].get(suspect.key) ?? NOTHING);
-        if (agrees(terms, bounds, suspect)) cleared.push(suspect.key);
+        if (agrees(terms, bounds, suspect) && !follower.mayBeInGap(suspect.key)) cleared.push(suspect.key);
         else if (isNews) moved.push(suspect);
       }
       await putSuspects(sql, entry, moved);
@@ -115,7 +115,9 @@ export async function waitOut(wait: Wait, first: FirstLook, patienceMs: number):
     const asked = performance.now();
     if (recomputation && left > 0 && (isLast || asked >= nextLook)) {
       await recomputation.refresh();
-      left -= await postgres.transaction({ isPatient: true }, (sql) => recomputation.look(sql, (it) => lookAgain(sql, wait, it)));
+      left -= await postgres.transaction({ isPatient: true }, (sql) =>
+        recomputation.look(sql, (it) => lookAgain(sql, wait, follower, it)),
+      );
       nextLook = restAfter(performance.now() - asked);
     }
     if (left <= 0 || isLast) return { left, rejected };
