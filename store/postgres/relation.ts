@@ -44,6 +44,28 @@ export function typedRelation(sql: Sql, { values, keyWidth, count, from }: Typed
   });
 }
 
+/**
+ * A row that is stored under a foreign hash gets its retraction as a second row. The view still shows the first, so the two must not
+ * cancel. Rows are rendered in search of such twins only if some are below zero.
+ */
+async function signedRows(
+  sql: Sql,
+  table: string,
+  sign: string,
+  values: readonly Value[],
+): Promise<Pick<TypedRows, 'count' | 'from'>> {
+  const row = `${joined(values)} COLLATE "C"`;
+  const having = (test: string): string => `SELECT ${row} FROM ${table} t WHERE ${sign} ${test}`;
+  const [{ hasTwins }] = await sql.query<{ hasTwins: boolean | null }>(
+    `SELECT CASE WHEN min(${sign}) < 0 THEN EXISTS (${having('< 0')} INTERSECT ${having('> 0')}) END AS "hasTwins" FROM ${table} t`,
+  );
+  if (!hasTwins) return { count: sign, from: table };
+  return {
+    count: `CASE WHEN t._trueup_is_live THEN greatest(${sign}, 0) ELSE ${sign} END`,
+    from: `(SELECT *, max(${sign}) OVER (PARTITION BY ${row}) > 0 AS _trueup_is_live FROM ${table} t)`,
+  };
+}
+
 export async function tableRelation(sql: Sql, address: Address, definition: Definition): Promise<Relation> {
   const layout = layoutOf(definition);
   const { table } = namesOf(address);
@@ -58,6 +80,10 @@ export async function tableRelation(sql: Sql, address: Address, definition: Defi
     const { type } = held.type === 'numeric' ? asRendered(column) : column;
     return { type: column.type, cell: cell(type, held.value, c < keyWidth), held };
   });
-  const count = layout.into.mode === 'sign' ? `t.${identifier(layout.internal.sign)}` : '1';
-  return typedRelation(sql, { values, keyWidth, count, from: table });
+  if (layout.into.mode !== 'sign') return typedRelation(sql, { values, keyWidth, count: '1', from: table });
+  return typedRelation(sql, {
+    values,
+    keyWidth,
+    ...(await signedRows(sql, table, `t.${identifier(layout.internal.sign)}`, values)),
+  });
 }

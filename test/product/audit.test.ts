@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { repairPipeline } from '../../auditor/repair.js';
 import { startProxy } from '../servers/index.js';
 import { COUNTS } from './counts.js';
 import { inProcess, type InProcess } from './in-process.js';
@@ -166,6 +167,21 @@ describe.skipIf(!HAS_DATABASES)('an audit', () => {
       ]) {
         await expect(project.query('postgres', statement)).rejects.toThrow(/append-only/);
       }
+    }));
+
+  test('sees a row that is still live because its retraction was stored beside it', () =>
+    scene('postgres', A1_B2, { key: undefined }, async ({ project, trueup }) => {
+      await project.query('postgres', `UPDATE p SET _row_hash = gen_random_uuid() WHERE k = 'a'`);
+      project.append('in.jsonl', [retract({ k: 'a', n: 1 }), retract({ k: 'c', n: 3 })]);
+      await trueup.run('p');
+      expect(await project.query('postgres', 'SELECT k FROM p_live ORDER BY k')).toEqual([{ k: 'a' }, { k: 'b' }]);
+      expect((await trueup.audit('p')).findings).toMatchObject([
+        { cause: 'sink', kind: 'extra', key: { k: 'a' }, actual: [{ count: 1 }] },
+        { cause: 'job', kind: 'unmatched_retraction', key: { k: 'c' } },
+      ]);
+      await repairPipeline(trueup.context, trueup.pipeline('p'), { causes: ['sink'], trigger: 'manual' });
+      expect(await project.query('postgres', 'SELECT k FROM p_live')).toEqual([{ k: 'b' }]);
+      expect(await trueup.audit('p')).toMatchObject({ causes: { ...NONE, job: 1 } });
     }));
 
   test('leaves no copy of the table in ClickHouse', () =>
