@@ -78,6 +78,11 @@ async function originsOf({ from }: Events, source: Source, { partitions }: Surve
   return new Map(origins);
 }
 
+/** Whether it is the topic that the origins are of, even if it has lost the end of its log. Their marks are its id. */
+function isSameTopic({ from }: Events, origins: Positions, { partitions }: Survey): boolean {
+  return from.kind === 'topic' && [...origins].every(([p, { mark }]) => mark === partitions.get(p)?.start.mark);
+}
+
 export async function openEventsInput(auditor: Auditor, pipeline: Pipeline, events: Events): Promise<EventsInput> {
   const definition = definitionOf(events, pipeline.definition.into.engine);
   const source = await auditor.source({ name: pipeline.name, from: events.from, definition });
@@ -109,7 +114,8 @@ export async function openEventsInput(auditor: Auditor, pipeline: Pipeline, even
     if (survey.compaction) throw compacted(source);
     const isKept = Boolean(again) && isIntact && loaded?.columns === columns && loaded.engine === definition.into.engine;
     // A load of the same input begins where the last did. If it began later, the events between would be missed in silence.
-    const origins = again && loaded ? loaded.origins : await originsOf(events, source, survey);
+    const isSame = loaded?.input === input && (again !== undefined || isSameTopic(events, loaded.origins, survey));
+    const origins = isSame ? loaded.origins : await originsOf(events, source, survey);
     const positions = isKept ? loaded.positions : origins;
     const ranges = [...survey.partitions].map(([partition, { start, end }]) => {
       const from = positions.get(partition) ?? { offset: 0, mark: start.mark };

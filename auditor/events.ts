@@ -3,6 +3,7 @@ import type { Events } from '../changelog/audit-plan.js';
 import { Changes } from '../changelog/changes.js';
 import type { Positions } from '../changelog/messages.js';
 import type { Pipeline } from '../changelog/pipeline.js';
+import { Refusal } from '../runtime/faults.js';
 import { trackProgress } from '../runtime/progress.js';
 import { beginLoad, claimStep, commitStep, readLoaded, type Loaded } from '../store/events-ledger.js';
 import { dropEvents, newEventTableName, openEventTable } from '../store/events-table.js';
@@ -19,6 +20,10 @@ const PROGRESS_MS = 3000;
 export async function loadEvents(auditor: Auditor, pipeline: Pipeline, events: Events, address: Address): Promise<Loaded> {
   const { stores, log, signal = new AbortController().signal } = auditor;
   const { name } = pipeline;
+  // The query is in the SQL of the one engine, and would run on the other.
+  if (pipeline.definition.into.engine !== address.engine) {
+    throw new Refusal(`The table is in ${address.engine}, and into.engine is not. Use the configuration that made the table.`);
+  }
   const postgres = await stores.ledger();
   const transact = <T>(work: (sql: Sql) => Promise<T>): Promise<T> => postgres.transaction({ isPatient: true }, work);
   const input = await openEventsInput(auditor, pipeline, events);

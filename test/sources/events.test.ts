@@ -6,6 +6,7 @@ import { proxyTo } from '../faults/proxies.js';
 import { openTopics, uniqueName, type Topics } from '../kafka/topics.js';
 import { inProcess, type InProcess } from '../product/in-process.js';
 import { ENGINES, HAS_DATABASES, HAS_SERVERS, KAFKA, Project, until } from '../product/project.js';
+import { startWorker } from '../schedules/workers.js';
 import { check, counting, countsOf, eventsOf, eventTable } from './counting.js';
 
 /** The job has seen these events, and so must the audit have. */
@@ -41,6 +42,11 @@ describe.runIf(HAS_DATABASES).each(ENGINES)('events from a file, in %s,', (engin
       const events = { from: { file: 'p-events.jsonl' }, columns: { k: 'STRING' }, read: { k: { path: 'on.k' } } };
       project.configure({ p: counting('p', engine, { events }) });
       await expectEvents(project, trueup, 'bba');
+      const loaded = await eventTable(project, 'p');
+      project.configure({ p: counting('p', engine === 'postgres' ? 'clickhouse' : 'postgres', { events }) });
+      await expect(trueup.audit('p')).rejects.toThrow('into.engine');
+      expect(await eventTable(project, 'p')).toBe(loaded);
+      project.configure({ p: counting('p', engine, { events }) });
       await project.query(engine, `DROP TABLE ${await eventTable(project, 'p')}`);
       await expectEvents(project, trueup, 'bba');
 
@@ -168,7 +174,29 @@ describe.runIf(HAS_SERVERS)('events from a topic', () => {
       await expire(topic);
       change({ start: 'earliest' }, { k: 'STRING', more: 'INT' });
       await expect(trueup.audit('p')).rejects.toThrow('offsets 4 to 4 of partition 0 have expired');
+      // Nor when the log has lost its end, as it seems to have when the ledger is ahead of it.
+      change({ start: 'earliest' });
+      await project.query('postgres', `UPDATE trueup.event_tables SET positions = '[[0, {"offset": 99, "mark": ""}]]'`);
+      await expect(trueup.audit('p')).rejects.toThrow('offsets 4 to 4 of partition 0 have expired');
     });
+  });
+
+  test('blame and correct the job on a schedule, for a ClickHouse table that is fed by a topic', async () => {
+    const [from, topic] = [{ topic: await topics.create() }, await topics.create()];
+    const { project, send } = await projectOn(topic, 'clickhouse');
+    const events = { from: { topic }, columns: { k: 'STRING' } };
+    const audit = { every: '1s', patience: '200ms', auto_repair: { max_rows: 5, causes: ['job'] } };
+    project.configure({ p: { ...counting('p', 'clickhouse', { events }, audit), from } });
+    await send('aab');
+    await topics.send(
+      from.topic,
+      0,
+      countsOf('ab').map((it) => JSON.stringify(it)),
+    );
+    const worker = startWorker(project);
+    await worker.said('1 correction in force');
+    expect(await worker.stop()).toBe(0);
+    expect(await project.query('clickhouse', 'SELECT toInt32(n) AS n FROM p_corrected ORDER BY k')).toEqual([{ n: 2 }, { n: 1 }]);
   });
 
   test('are loaded afresh from a recreated topic, and refused if one is bad or the topic is compacted', async () => {
