@@ -1,6 +1,5 @@
 /** Tells a webhook that a verdict has changed. Its URL is a secret, so no message holds any of it. */
 import { unescape } from 'node:querystring';
-import { childOf } from '../runtime/abort.js';
 import { codeOf } from '../runtime/faults.js';
 import { pause } from '../runtime/retry.js';
 import { readTold, saveTold, type Told } from '../store/ledger/told.js';
@@ -15,14 +14,14 @@ interface Failure {
   readonly isFinal: boolean;
 }
 
-async function post(address: string, body: string, limitMs: number, signal?: AbortSignal): Promise<Failure | undefined> {
+async function post(address: string, body: string, limitMs: number): Promise<Failure | undefined> {
   const url = new URL(address);
   const headers = new Headers({ 'content-type': 'application/json', 'user-agent': 'trueup' });
   if (url.username || url.password) {
     headers.set('authorization', `Basic ${Buffer.from(unescape(`${url.username}:${url.password}`)).toString('base64')}`);
     url.username = url.password = '';
   }
-  const call = signal ? childOf(signal) : new AbortController();
+  const call = new AbortController();
   const timer = setTimeout(() => call.abort(), limitMs);
   try {
     const { ok, status } = await fetch(url, { method: 'POST', headers, body, redirect: 'manual', signal: call.signal });
@@ -38,12 +37,12 @@ async function post(address: string, body: string, limitMs: number, signal?: Abo
   }
 }
 
-async function deliver({ stores, signal }: Auditor, url: string, body: string): Promise<Failure | undefined> {
+/** It does not heed a stop, since the next audit may be a day away. A worker that cannot wait gives its job back. */
+async function deliver({ stores }: Auditor, url: string, body: string): Promise<Failure | undefined> {
   let failure: Failure | undefined;
   for (const ms of PAUSES_MS) {
-    await pause(ms, signal);
-    failure = await post(url, body, Math.min(LIMIT_MS, stores.timeouts.requestMs), signal);
-    signal?.throwIfAborted();
+    await pause(ms);
+    failure = await post(url, body, Math.min(LIMIT_MS, stores.timeouts.requestMs));
     if (!failure || failure.isFinal) break;
   }
   return failure;

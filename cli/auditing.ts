@@ -9,6 +9,12 @@ import { describeRun, runJson } from './reports.js';
 
 const ESCAPES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
 
+/** A server's error may quote a value, and a pattern may name one. Neither is for a chat room. */
+function withoutValues(run: AuditRun): AuditRun {
+  if (isJudged(run)) return { ...run, patterns: run.patterns.filter((it) => !it.includes(': only where ')) };
+  return { ...run, reason: `The audit failed. "trueup log ${run.pipeline}" says why.` };
+}
+
 /** Chat services read angle brackets as links and mentions. */
 function chatText(run: AuditRun, previous: string | null): string {
   const lines = isJudged(run) ? describeRun(run) : [`${run.pipeline}: error. ${run.reason}`];
@@ -20,9 +26,9 @@ function chatText(run: AuditRun, previous: string | null): string {
 /** With no number, it tells of the audit that has just failed, if that got as far as the audit log. Never rejects. */
 async function tell(auditor: Auditor, { name, audit: { webhook } }: Pipeline, number?: number): Promise<void> {
   // An audit that was stopped says nothing of the table.
-  if (webhook === undefined || auditor.signal?.aborted) return;
+  if (webhook === undefined || (number === undefined && auditor.signal?.aborted)) return;
   try {
-    const run = (await readRuns(await auditor.stores.ledger(), [name], 1, number)).at(0);
+    const run = (await readRuns(await auditor.stores.ledger(), [name], 1, number)).map(withoutValues).at(0);
     if (!run || (number === undefined && run.verdict !== 'error')) return;
     await tellWebhook(auditor, webhook, run, (previous) => ({
       ...runJson(run),
@@ -30,7 +36,6 @@ async function tell(auditor: Auditor, { name, audit: { webhook } }: Pipeline, nu
       text: chatText(run, previous),
     }));
   } catch (error) {
-    if (auditor.signal?.aborted) return;
     auditor.log.warn({ pipeline: name }, `Could not call the webhook: ${messageOf(error)}. The next audit will try again.`);
   }
 }

@@ -64,11 +64,14 @@ export async function work(
   const worker = { stores, log, retry, pipelineCount: pipelines.length, ...signals };
   const connected = only === 'auditor' ? [] : pipelines;
   const queues = openQueues(stores, config.redis);
-  const audit = async (): Promise<Exit> => (await import('../scheduled.js')).runSchedules(context, queues, scheduled, signals);
   const ended = childOf(signals.stopping);
+  const audit = async (): Promise<Exit> =>
+    (await import('../scheduled.js')).runSchedules(context, queues, scheduled, { ...signals, stopping: ended.signal });
   const sweeping = isAuditor && sweep(context, queues, pipelines, ended.signal);
   try {
     const connectors = connected.map((it) => attempt(context, it, () => runOne(context, worker, it, once)));
+    // Audits must not keep a worker alive whose pipelines have all halted, or its supervisor would never hear of that.
+    if (connectors.length > 0) void Promise.allSettled(connectors).then(() => ended.abort());
     return worstOf(await Promise.all([...connectors, ...(scheduled.length > 0 ? [audit()] : [])]));
   } finally {
     ended.abort();

@@ -199,6 +199,21 @@ describe.skipIf(!HAS_DATABASES)('schedules', () => {
     await expect(startWorker(project, AUDITOR).ended).rejects.toThrow('would have nothing to do');
   });
 
+  test('go on for a halted pipeline, but keep no worker running whose pipelines have all halted', async () => {
+    const project = configure(await Project.onServers(), { p: OFTEN, q: {} });
+    await startWorker(project, { once: true }).ended;
+    await project.query('postgres', 'ALTER TABLE p DROP COLUMN note CASCADE');
+    const both = startWorker(project);
+    await until(
+      'it has halted',
+      async () => (await both.query('SELECT FROM trueup.pipelines WHERE halted IS NOT NULL')).length > 0,
+    );
+    const before = (await runsOf(project, 'p')).length;
+    await until('it is audited', async () => (await runsOf(project, 'p')).length > before);
+    expect(await both.stop()).toBe(2);
+    expect(await startWorker(project, {}, ['p']).ended).toBe(2);
+  });
+
   test('repair drift within the ceiling, and verify it', async () => {
     const auto_repair = { max_rows: 1 };
     const project = configure(await Project.onServers(), { p: { ...SELDOM, auto_repair }, q: { ...SELDOM, auto_repair } });

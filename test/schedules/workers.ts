@@ -1,4 +1,5 @@
 /** Workers in this process, each with connections of its own. */
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
@@ -12,7 +13,8 @@ export const QUICK = { timeouts: { frozen: '2s', backoff: '200ms' } };
 
 /** Configures a pipeline of one row for each name, with those `audit` settings. */
 export function configure(project: Project, audits: Record<string, object>, settings = {}): Project {
-  project.write('in.jsonl', `${add({ id: 1, note: 'a private value' })}\n`);
+  // A worker that met the file half rewritten would halt.
+  if (!existsSync(join(project.folder, 'in.jsonl'))) project.write('in.jsonl', `${add({ id: 1, note: 'a private value' })}\n`);
   const pipeline = (table: string, audit: object) => ({
     from: { file: 'in.jsonl' },
     format: 'debezium-json',
