@@ -5,7 +5,7 @@ import { counted } from '../runtime/words.js';
 import { ownerOf, type Entry } from '../store/ledger/pipelines.js';
 import { countEarlyRetractions, type Place } from '../store/ledger/rebuilds.js';
 import type { Sql } from '../store/postgres/postgres.js';
-import { Foreign, NameTaken, tableTaken } from '../store/refusals.js';
+import { Foreign, ForeignMarker, NameTaken, tableTaken } from '../store/refusals.js';
 import type { Stores } from '../store/stores.js';
 import { openSwapIn } from '../store/swap.js';
 import { showAddress, VIEW_SUFFIX, type Address } from '../store/table.js';
@@ -33,7 +33,9 @@ export async function checkPlace(
   for (const obstacle of await (await openTable(stores, place)).obstacles(sql, { name, address, uid: old?.uid })) {
     // A view whose marker was dropped looks like anybody's.
     if (obstacle instanceof NameTaken && !(isOwn && obstacle.suffix === VIEW_SUFFIX)) throw obstacle;
-    if (obstacle instanceof Foreign && !isOwn && !isForced) {
+    // A Postgres table is in its ledger's database, so no other ledger can have taken it over.
+    const isTakenOver = obstacle instanceof ForeignMarker && address.engine === 'clickhouse';
+    if (obstacle instanceof Foreign && (!isOwn || isTakenOver) && !isForced) {
       throw new Refusal(
         `The table ${showAddress(address)} has rows or a marker that this ledger did not write. Choose another into.table, or add --force to replace them.`,
       );

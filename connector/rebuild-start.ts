@@ -52,7 +52,7 @@ export async function beginningOf(
   source: Source,
   { point, old, log }: { point?: Point; old?: Entry; log: Log },
 ): Promise<Beginning> {
-  const { from, definition } = pipeline;
+  const { from } = pipeline;
   if (from.kind !== 'topic') {
     if ((point ?? 'earliest') === 'earliest')
       return { origins: placed(await source.survey(new Map()), new Map()), isRestart: false };
@@ -73,6 +73,9 @@ export async function beginningOf(
     checkOffsets(offsets, survey, source);
     return { origins: placed(survey, offsets), isRestart: true };
   }
+  // It would mean the end, and on a busy topic the new table would not even be empty.
+  if (typeof point === 'number' && point > Date.now())
+    throw new Refusal('The time of --from is in the future. Correct it or its zone, or use --from latest or --offsets.');
   if (point !== undefined) {
     const offsets = await offsetsOf(point, source, survey);
     const doubt = typeof point === 'number' && expired(offsets, 1);
@@ -84,10 +87,10 @@ export async function beginningOf(
   // What came before a restart would be counted twice, and "latest" was then.
   const isKept = former !== undefined && (old?.isRestart === true || from.start === 'latest');
   const offsets = isKept ? former : await offsetsOf(from.start, source, survey);
-  // A compacted topic holds the whole state, wherever it starts. A time after the log's start leaves out what expired by choice.
+  // A time after the log's start leaves out what expired by choice.
   const isChosen = former ? !isKept && typeof from.start === 'number' && !expired(offsets, 1) : from.start !== undefined;
-  const isWholeState = survey.compaction !== undefined && definition.changelog === 'upsert';
-  const loss = isChosen || isWholeState ? undefined : expired(former ?? new Map());
+  // A compacted topic is not exempt: compaction leaves its start alone, but under "compact,delete" whole keys expire.
+  const loss = isChosen ? undefined : expired(former ?? new Map());
   if (!loss) return { origins: placed(survey, offsets), isRestart: isKept && old?.isRestart === true };
   throw new Refusal(
     `The beginning of the input has expired: ${loss}. Rows from before then would be missing. ` +

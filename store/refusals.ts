@@ -10,6 +10,8 @@ export type Who = Pick<Entry, 'name' | 'address'> & Partial<Pick<Entry, 'uid'>>;
 /** The table has rows that this ledger cannot answer for. */
 export class Foreign extends Refusal {}
 
+export class ForeignMarker extends Foreign {}
+
 export class NameTaken extends Refusal {
   constructor(
     message: string,
@@ -40,7 +42,7 @@ export function markerLost({ name, address }: Entry): Refusal {
 }
 
 export function foreignMarker({ name, address }: Who): Refusal {
-  return new Foreign(
+  return new ForeignMarker(
     `The table ${showAddress(address)} is written by a pipeline that this ledger does not know: another one writes it, or its ledger was lost. ` +
       `Set postgres: to that ledger, or choose another into.table, or ${startAgain(name, '--force')}.`,
   );

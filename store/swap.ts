@@ -1,5 +1,6 @@
 /** A rebuild's swap in ClickHouse comes after the ledger's, so whichever command meets one that was cut off finishes it. */
 import { clickHouseSwapIn } from './clickhouse/swap-in.js';
+import { whileAlive } from './ledger/lock.js';
 import { findEntry, requireEntry, setIdentity, withEntry, type Entry } from './ledger/pipelines.js';
 import type { Place } from './ledger/rebuilds.js';
 import type { Transaction } from './postgres/postgres.js';
@@ -15,7 +16,10 @@ export async function openSwapIn(stores: Stores, place: Place): Promise<SwapIn> 
 
 /** Needs the pipeline's lock. */
 export async function finishSwap(stores: Stores, sql: Transaction, entry: Entry): Promise<void> {
-  if (entry.swap) await setIdentity(sql, entry, await (await openSwapIn(stores, entry)).swapIn(sql, entry, entry.swap.table));
+  const { swap } = entry;
+  if (!swap) return;
+  const swapIn = await openSwapIn(stores, entry);
+  await setIdentity(sql, entry, await whileAlive(await stores.ledger(), sql, () => swapIn.swapIn(sql, entry, swap.table)));
 }
 
 export async function settle(stores: Stores, name: string): Promise<void> {

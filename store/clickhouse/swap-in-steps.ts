@@ -16,12 +16,13 @@ import { columnsOf, describe, type Description } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { BUSY } from './faults.js';
 import { createMarker, namesOf } from './layout.js';
-import { literal } from './quote.js';
+import { assignments, knownSettingsQuery, only } from './settings.js';
 import { elementsOf } from './swap-in-extras.js';
 import { clickHouseTable } from './table.js';
 
 const BUSY_WAIT_MS = 100;
-const FROM_EMPTY = 'allow_replace_partition_from_empty_source';
+/** By default a server replaces no partition of over 50 GB, and none with nothing. */
+const ANY_SIZE = { max_partition_size_to_drop: 0, allow_replace_partition_from_empty_source: 1 };
 
 export const family = ({ engine }: Description): string => engine.replace(/^(Replicated|Shared)/, '');
 
@@ -60,8 +61,9 @@ async function readsAlike(clickhouse: ClickHouse, address: Address, shadow: Addr
 async function takingRows(clickhouse: ClickHouse, entry: Entry, shadow: Description, from: string): Promise<string> {
   const [table, name] = [await describe(clickhouse, entry.address), namesOf(entry.address).table];
   if (table && takesInPlace(table, shadow)) {
-    const known = await clickhouse.query(`SELECT 1 FROM system.settings WHERE name = ${literal(FROM_EMPTY)}`);
-    return `ALTER TABLE ${name} REPLACE PARTITION tuple() FROM ${from}${known.length > 0 ? ` SETTINGS ${FROM_EMPTY} = 1` : ''}`;
+    const [{ changeable }] = await clickhouse.query<{ changeable: string[] }>(knownSettingsQuery(ANY_SIZE));
+    const settings = assignments(only(ANY_SIZE, changeable));
+    return `ALTER TABLE ${name} REPLACE PARTITION tuple() FROM ${from}${settings && ` SETTINGS ${settings}`}`;
   }
   if (table) refuseToReplace(entry, table);
   return `CREATE OR REPLACE TABLE ${name} CLONE AS ${from}`;
@@ -79,7 +81,11 @@ export async function swapTables(
   const [table, shadowTable] = [entry, shadow].map(({ address, definition }) =>
     clickHouseTable(clickhouse, sql, address, definition),
   );
-  const run = (statement: string): Promise<void> => inTurn(clickhouse, statement, `trueup-${entry.swap?.former}`, timeouts);
+  async function run(statement: string): Promise<void> {
+    // It fails once the lock is lost. Going on, this could drop the shadow just after the next holder has emptied the marker.
+    await sql.query('SELECT');
+    await inTurn(clickhouse, statement, `trueup-${entry.swap?.former}`, timeouts);
+  }
   const description = await describe(clickhouse, shadow.address);
 
   if (description) {

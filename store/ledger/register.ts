@@ -64,7 +64,8 @@ async function step(
   if ('obstacle' in evolution) {
     // Nothing has been written, so a first guess at the configuration is not held against the user.
     if (entry.identity === null) return deleteEntry(sql, entry);
-    if (entry.batch > 0 || (await table.inspect(sql)).hasRows) {
+    // A new entry would not know where a rebuild began, and would read what that left out.
+    if (entry.batch > 0 || entry.rebuiltAt || (await table.inspect(sql)).hasRows) {
       throw misfit(name, evolution.obstacle);
     }
     await (await openTable(stores, { ...entry, definition: sparing(entry.definition, definition) })).release(sql);

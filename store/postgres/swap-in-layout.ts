@@ -1,5 +1,6 @@
 /** Takes a table to any layout, which a rebuild can do since it need not keep the rows. What the change does not touch stays. */
 import { layoutOf, type Layout } from '../../changelog/layout.js';
+import { Refusal } from '../../runtime/faults.js';
 import type { Place } from '../ledger/rebuilds.js';
 import { fixesOf, type Problem } from '../problems.js';
 import { refuseUnsafe } from '../refusals.js';
@@ -71,6 +72,21 @@ async function viewState(
   return reads.length > 0 && shown.length === columns.length ? 'current' : 'stale';
 }
 
+/** A foreign key that cascades would take the user's rows with it, even for the keys that come back. */
+async function empty(sql: Sql, { table }: Names): Promise<void> {
+  await runAll(sql, [`LOCK TABLE ${table}`]);
+  const keys = await sql.query<{ fix: string }>(
+    `SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) AS fix FROM pg_constraint
+     WHERE confrelid = to_regclass($1) AND conrelid <> confrelid AND conparentid = 0`,
+    [table],
+  );
+  if (keys.length === 0) return runAll(sql, [`DELETE FROM ${table}`]);
+  throw new Refusal(
+    `The new layout needs ${table} emptied first, and a foreign key refers to it. ` +
+      `Drop that, rebuild again, and add it back afterwards: ${keys.map(({ fix }) => fix).join('; ')}`,
+  );
+}
+
 export async function reshape(sql: Sql, table: Table, { address, definition }: Place, before?: Layout): Promise<void> {
   const [names, layout] = [namesOf(address), layoutOf(definition)];
   const { isUsers, mode } = layout.into;
@@ -92,8 +108,10 @@ export async function reshape(sql: Sql, table: Table, { address, definition }: P
 
   const isAdded = (column?: string): boolean => column !== undefined && !shape?.columns.some(({ name }) => name === column);
   if (!shape) await runAll(sql, createTable(names, layout));
-  else if (changes.length > 0 || !problems.every(({ column }) => isAdded(column)))
-    await runAll(sql, [`LOCK TABLE ${names.table}`, `DELETE FROM ${names.table}`, ...changes]);
+  else if (changes.length > 0 || !problems.every(({ column }) => isAdded(column))) {
+    await empty(sql, names);
+    await runAll(sql, changes);
+  }
   const left = await unsafe();
   if (left.every(({ fix }) => fix.length > 0)) await runAll(sql, fixesOf(left));
   refuseUnsafe(address, await unsafe());

@@ -155,6 +155,25 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('a rebuild in %s', (engine) => {
     ));
 });
 
+describe.skipIf(!HAS_DATABASES)('a ClickHouse table', () => {
+  test('guards its rows once another ledger has taken it over', () =>
+    withApplied('clickhouse', async ({ project, trueup, name }) => {
+      const heir = await Project.onServers({ clickhouse: project.settings.clickhouse });
+      heir.configure(pipelines([name])).append(FILE, orders(3));
+      await inProcess(heir, (other) => rebuild(other, name, { force: true }));
+      await expect(rebuild(trueup, name)).rejects.toThrow('add --force to replace them');
+      expect(await idsIn(project, name)).toEqual([3]);
+    }));
+
+  test('is refilled though it is larger than the server guards against dropping', () =>
+    withApplied('clickhouse', async ({ project, name }) => {
+      project.configure(pipelines([name]), { clickhouse: `${project.settings.clickhouse}?ch_max_partition_size_to_drop=1` });
+      project.append(FILE, orders(3));
+      await inProcess(project, (limited) => rebuild(limited, name));
+      expect(await idsIn(project, name)).toEqual([1, 2, 3]);
+    }));
+});
+
 describe.skipIf(!HAS_DATABASES)('what a user has added to a table', () => {
   test('stays in Postgres, where an older snapshot keeps the old rows', () =>
     withApplied('postgres', async ({ project, trueup, name, change, sql }) => {
@@ -187,6 +206,20 @@ describe.skipIf(!HAS_DATABASES)('what a user has added to a table', () => {
         ),
       ).toEqual([{ readable: true, index: 'by_total' }]);
     }));
+
+  test('is not emptied in Postgres by a foreign key that cascades', () =>
+    withApplied(
+      'postgres',
+      async ({ trueup, name, change, sql }) => {
+        await sql('CREATE TABLE remarks (id int REFERENCES $T ON DELETE CASCADE); INSERT INTO remarks VALUES (1)');
+        change({ columns: { ...COLUMNS, total: 'SMALLINT' }, into: { mode: 'upsert' } });
+        await expect(rebuild(trueup, name)).rejects.toThrow('ALTER TABLE remarks DROP CONSTRAINT remarks_id_fkey');
+        await sql('ALTER TABLE remarks DROP CONSTRAINT remarks_id_fkey');
+        await rebuild(trueup, name);
+        expect(await sql('SELECT id FROM remarks')).toEqual([{ id: 1 }]);
+      },
+      { into: { mode: 'upsert' } },
+    ));
 
   test('is carried over in ClickHouse, or else its loss needs --force', () =>
     withApplied('clickhouse', async (scene) => {

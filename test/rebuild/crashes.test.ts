@@ -92,6 +92,19 @@ describe.skipIf(!HAS_DATABASES)('a rebuild that is killed', () => {
   );
 });
 
+test.skipIf(!HAS_DATABASES)('a swap in ClickHouse takes no further step without the lock that guards it', () =>
+  withProxy('clickhouse', async ({ project, name, proxy, rewrite }, trueup) => {
+    const loseLock = `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+      WHERE datname = current_database() AND application_name = 'trueup lock ${name}'`;
+    proxy.trap({ match: /REPLACE PARTITION/, before: () => project.query('postgres', loseLock) });
+    rewrite(3);
+    await expect(inProcess(project, (proxied) => rebuild(proxied, name))).rejects.toThrow('is unavailable');
+    expect(await project.query('clickhouse', `SELECT * FROM ${name}_marker`)).toEqual([]);
+    await trueup.run(name);
+    expect(await trueup.audit(name)).toMatchObject({ verdict: 'match', tableRows: 1 });
+  }),
+);
+
 describe.skipIf(!HAS_DATABASES)('beside a rebuild', () => {
   test("an insert of the old table's courier that comes after the swap writes nothing", () =>
     withProxy('clickhouse', async ({ project, name, killAt, rewrite }, trueup) => {

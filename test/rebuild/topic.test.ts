@@ -87,6 +87,39 @@ describe.skipIf(!HAS_SERVERS)('a rebuild from a topic', () => {
     expect(await leftovers(project)).toEqual([]);
   });
 
+  test('guards the keys that a compacted topic has lost to its retention', async () => {
+    const config = { 'cleanup.policy': 'compact,delete' };
+    const [topic, { project }] = await Promise.all([topics().create({ config }), projectOnKafka()]);
+    project.configure(pipelines([IN_POSTGRES], { from: { topic }, changelog: 'upsert' }));
+    await topics().send(
+      topic,
+      0,
+      orders(1, 2).map((value, i) => ({ key: `{"id":${i + 1}}`, value })),
+    );
+    await inProcess(project, async (trueup) => {
+      await trueup.run(IN_POSTGRES);
+      await expire(topic, 1);
+      await expect(rebuild(trueup, IN_POSTGRES)).rejects.toThrow('beginning of the input has expired');
+      expect(await idsIn(project, IN_POSTGRES)).toEqual([1, 2]);
+    });
+  });
+
+  test('guards the point of a restart while the new table is still empty', async () => {
+    const [topic, { project }] = await Promise.all([topics().create(), projectOnKafka()]);
+    project.configure(pipelines([IN_POSTGRES], { from: { topic } }));
+    await topics().send(topic, 0, orders(1));
+    await inProcess(project, async (trueup) => {
+      await trueup.run(IN_POSTGRES);
+      await expect(rebuild(trueup, IN_POSTGRES, { from: '2999-01-01T00:00:00Z' })).rejects.toThrow('is in the future');
+      await rebuild(trueup, IN_POSTGRES, { from: 'latest', force: true });
+      await topics().send(topic, 0, orders(2));
+      project.configure(pipelines([IN_POSTGRES], { from: { topic }, columns: { ...COLUMNS, total: 'SMALLINT' } }));
+      await expect(trueup.run(IN_POSTGRES)).rejects.toThrow('Undo that, or run "trueup rebuild');
+      await rebuild(trueup, IN_POSTGRES);
+      expect(await idsIn(project, IN_POSTGRES)).toEqual([2]);
+    });
+  });
+
   test('from a time lets audits blame the job again, and the next rebuild begins there too', async () => {
     const [topic, { project }] = await Promise.all([topics().create(), projectOnKafka()]);
     const source = { postgres: project.settings.postgres, query: `SELECT 'a' AS k, 3 AS n` };
