@@ -134,9 +134,8 @@ export function createFolder(entry: Entry, source: Source, log: Log, signal = ne
       await transact(async (sql) => {
         const reached = await stored.readFoldPositions(sql, entry);
         if ([...to].some(([partition, { offset }]) => reached.get(partition)?.offset !== offset)) throw stored.overtaken();
-        for (const [partition, { end }] of partitions) {
-          if ((to.get(partition)?.offset ?? -1) >= end) await stored.markCaughtUp(sql, entry, partition, Date.now() - surveyedAt);
-        }
+        const ends = new Map([...partitions].map(([partition, { end }]) => [partition, end]));
+        await stored.noteEnds(sql, entry, ends, Date.now() - surveyedAt);
       });
     },
   };

@@ -6,8 +6,11 @@ CREATE TABLE trueup.fold_positions (
   partition integer NOT NULL,
   next_offset bigint NOT NULL,
   mark text NOT NULL,
-  -- When the fold began, or last had nothing left to read. Compaction keeps an unread tombstone for a known time from then.
+  -- When the fold began, or a later time up to which it has read every record. Compaction keeps an unread tombstone for a known time from then.
   caught_up_at timestamptz NOT NULL DEFAULT now(),
+  -- Where the partition ended at some time. A busy one is always ahead of the fold, which is caught up to that time once it gets there.
+  seen_end bigint NOT NULL DEFAULT 0,
+  seen_at timestamptz NOT NULL DEFAULT now(),
   -- Records were removed before the fold read them, so it is in doubt until it gets to this offset.
   doubtful_until bigint NOT NULL DEFAULT 0,
   -- It has read every record from this offset on.

@@ -15,7 +15,7 @@ import { foldTable, type Entry } from './pipelines.js';
 import type { Move } from './positions.js';
 
 export interface FoldPosition extends Position {
-  /** How long ago the fold began, or last had nothing left to read. */
+  /** No unread record is older than this, unless it is older than the fold. */
   readonly behindMs: number;
   /** Records were removed before the fold read them, so it is in doubt until it gets to this offset. */
   readonly doubtfulUntil: number;
@@ -122,12 +122,14 @@ export function overtaken(): Refusal {
   return new Refusal('Another audit of this pipeline has overtaken this one. Audit it again.');
 }
 
-/** `agoMs` ago, the partition held nothing that the fold has not read by now. */
-export async function markCaughtUp(sql: Sql, { id }: Entry, partition: number, agoMs: number): Promise<void> {
+/** `agoMs` ago the partitions ended at these offsets. The fold is caught up to that time once it gets there, now or in a later audit. */
+export async function noteEnds(sql: Sql, { id }: Entry, ends: ReadonlyMap<number, number>, agoMs: number): Promise<void> {
   await sql.query(
-    `UPDATE trueup.fold_positions SET caught_up_at = clock_timestamp() - $3::float8 * interval '1 millisecond'
-     WHERE pipeline = $1 AND partition = $2`,
-    [id, partition, agoMs],
+    `UPDATE trueup.fold_positions SET seen_end = new_end, seen_at = new_at,
+       caught_up_at = greatest(caught_up_at, CASE WHEN next_offset >= new_end THEN new_at ELSE seen_at END)
+     FROM unnest($2::int[], $3::bigint[]) AS given (p, new_end), (SELECT clock_timestamp() - $4::float8 * interval '1 ms' AS new_at) survey
+     WHERE pipeline = $1 AND partition = p AND next_offset >= least(seen_end, new_end)`,
+    [id, intArray([...ends.keys()]), bigintArray([...ends.values()]), agoMs],
   );
 }
 

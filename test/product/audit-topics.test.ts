@@ -143,6 +143,24 @@ describe.skipIf(!HAS_SERVERS)('an audit of a topic', () => {
       });
     });
 
+    test('keeps its fold though the topic is ahead of every cut', async () => {
+      const topic = await topics.create({ config: { 'cleanup.policy': 'compact,delete', 'delete.retention.ms': 3_600_000 } });
+      const { project } = await projectOn(topic, 'postgres', UPSERTS);
+      await inProcess(project, async (trueup) => {
+        await topics.send(topic, 0, [put('first', 0)]);
+        for (let n = 1; n <= 4; n++) {
+          await trueup.run('p');
+          await topics.send(topic, 0, [put('hot', n)]);
+          expect(await trueup.audit('p')).toMatchObject({ verdict: 'match' });
+          await topics.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: String(n) }] });
+          await project.query(
+            'postgres',
+            `UPDATE trueup.fold_positions SET caught_up_at = caught_up_at - interval '22 min', seen_at = seen_at - interval '22 min'`,
+          );
+        }
+      });
+    });
+
     test('does not blame the sink for a row whose record gave way to one after the cut', async () => {
       const topic = await topics.create({ config });
       const { project } = await projectOn(topic, 'postgres', UPSERTS);
