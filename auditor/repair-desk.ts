@@ -3,6 +3,7 @@ import type { Pipeline } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import { openCorrections, type Corrections } from '../store/corrections.js';
 import { isJudged, readRuns, type AuditResult, type AuditRun } from '../store/ledger/audit-log.js';
+import { isOutdated } from '../store/ledger/mended-keys.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { readPositions } from '../store/ledger/positions.js';
 import { countWrongKeys, readWrongKeys, type Mendable, type WrongKey } from '../store/ledger/wrong-keys.js';
@@ -102,8 +103,7 @@ export async function withDesk<T>(
     const done = await withFold(postgres, name, log, async () => {
       const entry = await settledEntry(auditor.stores, name);
       const latest = (await readRuns(postgres, [name], 1)).at(0);
-      if (!latest || !isJudged(latest)) return undefined;
-      if (entry.rebuiltAt && new Date(latest.startedAt) < entry.rebuiltAt) return undefined;
+      if (!latest || !isJudged(latest) || (await isOutdated(postgres, entry, latest.run))) return undefined;
       return { result: await work(await openDesk({ ...auditor, log }, pipeline, entry, latest)) };
     });
     if (done) return done.result;

@@ -1,6 +1,6 @@
 /** Decides what a repair does about each wrong key, by the fold as it stands. */
 import { misfitOf } from '../changelog/fit.js';
-import { areEqual, liveRows, NOTHING, type Counts } from '../changelog/row.js';
+import { areEqual, NOTHING, type Counts } from '../changelog/row.js';
 import { hasUnsent } from '../changelog/unsent.js';
 import type { Correction, Corrections } from '../store/corrections.js';
 import { foldRowsOf } from '../store/ledger/fold.js';
@@ -53,7 +53,8 @@ export function repairRule(entry: Entry, corrections: Corrections): Rule {
     for (const wrong of keys) {
       const { number, key, source } = wrong;
       const basis = fold.get(key) ?? NOTHING;
-      const fix = { number, key, basis, rows: cause === 'sink' || areEqual(source, liveRows(basis)) ? undefined : source };
+      // Not the live rows alone: a retraction of nothing is drift until its key is corrected.
+      const fix = { number, key, basis, rows: cause === 'sink' || areEqual(source, basis) ? undefined : source };
       const isUnknown = mayBeLost(key) || [...basis.keys()].some(hasUnsent);
       const reason = isUnknown ? COMPACTED : cause === 'sink' ? whyNotRestored(basis) : whyNotCorrected(fix, wrong);
       if (reason === undefined) ruling.fixes.push(fix);

@@ -88,6 +88,7 @@ async function mendAll(
   await table.checkLayout(entry);
   if (causes.includes('job')) await desk.corrections.create();
   const mender = await openMender(stores, entry, () => retentionBounds(entry.definition, retention, Date.now()), log);
+  if (causes.includes('sink')) await mender.checkPrivileges();
   const repair = await logRepair(postgres, entry.name, record);
   const mended = { sink: 0, job: 0 };
   let toldAt = Date.now();

@@ -1,6 +1,9 @@
 -- How many are in force. It is on the row that a commit locks, so a commit learns it with no statement of its own.
 ALTER TABLE trueup.pipelines ADD corrections bigint NOT NULL DEFAULT 0;
 
+-- A repair must not work from an audit that is older, whose keys and rows have other columns.
+ALTER TABLE trueup.revisions ADD made_at timestamptz NOT NULL DEFAULT clock_timestamp();
+
 -- The corrections of record. The table TABLE_overlay, which the view TABLE_corrected reads, is a copy of them.
 CREATE TABLE trueup.corrections (
   pipeline integer NOT NULL REFERENCES trueup.pipelines ON DELETE CASCADE,

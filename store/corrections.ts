@@ -11,7 +11,7 @@ import * as ledger from './ledger/corrections.js';
 import { withEntry, type Entry } from './ledger/pipelines.js';
 import { CORRECTED_SUFFIX, OVERLAY_SUFFIX, type Presence } from './overlay.js';
 import type { Sql } from './postgres/postgres.js';
-import { nameTaken, type Who } from './refusals.js';
+import { nameTaken, refuseUnsafe, type Who } from './refusals.js';
 import type { Stores } from './stores.js';
 import { limitsOf, openTable } from './tables.js';
 
@@ -107,6 +107,8 @@ export async function openCorrections(stores: Stores, entry: Entry): Promise<Cor
   return {
     offer,
     async create() {
+      // A correction that could not be delivered or copied would stop every worker and audit.
+      if (!isLocal) refuseUnsafe(address, await overlay.privileges());
       await offer();
       if (isLocal) await postgres.transaction({ isPatient: true }, (sql) => overlay.sweep(sql, entry));
       else await overlay.sweep(postgres, entry);

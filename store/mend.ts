@@ -6,6 +6,7 @@ import { settle } from '../changelog/resolve.js';
 import { dropTrailingNulls, NOTHING, type Counts } from '../changelog/row.js';
 import type { Log } from '../runtime/log.js';
 import { createCourier } from './clickhouse/courier.js';
+import { demandDeletion } from './clickhouse/mend.js';
 import { writeKeyRows } from './ledger/key-rows.js';
 import { enqueueMending } from './ledger/outbox.js';
 import type { Entry } from './ledger/pipelines.js';
@@ -34,6 +35,8 @@ export type RowMender = (
 ) => Promise<(sql: Sql, batch: number, mending: Mending) => Promise<string[]>>;
 
 export interface Mender {
+  /** Refuses a user who could commit a page and not deliver it. */
+  checkPrivileges(): Promise<void>;
   /** As in a RowMender. `statesOf` gives the states of other keys, less those that cannot be trusted. */
   stage(
     snapshot: Sql,
@@ -87,6 +90,7 @@ export async function openMender(stores: Stores, entry: Entry, bounds: () => rea
   }
 
   return {
+    checkPrivileges: async () => courier && demandDeletion(await stores.clickhouse(), entry.address),
     async stage(snapshot, before) {
       const setRows = await rowMender(snapshot, split(before));
       return async (sql, batch, first, statesOf) => {

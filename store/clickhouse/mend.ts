@@ -13,9 +13,13 @@ import { hashRows, hexOfHash } from '../../changelog/row-hash.js';
 import { keyOf, NULL_CELL, unescapeText, withAllCells } from '../../changelog/row.js';
 import type { Parcel } from '../ledger/outbox.js';
 import type { Mending } from '../mend.js';
+import { refuseUnsafe } from '../refusals.js';
+import type { Address } from '../table.js';
 import type { ClickHouse } from './clickhouse.js';
 import { storedRow } from './held-types.js';
+import { namesOf } from './layout.js';
 import { latestRows } from './live.js';
+import { lackingGrants } from './privileges.js';
 import { identifier, identifiers, literal } from './quote.js';
 
 /** A replicated table keeps a mutation's text in its Keeper, which takes a megabyte. */
@@ -121,6 +125,11 @@ async function upsertRemedy(
      WHERE ${isMeant} AND (${version} > ${batch} OR ${digest} IN (${crowded})) AND NOT (${version} = ${batch} AND ${isWanted})`,
   );
   return remedy(handle, found.flat(), net(keyRows(texts, layout.key.length).changes, 'upsert'));
+}
+
+/** A mending that no courier may carry out would keep every later batch from the table. */
+export async function demandDeletion(clickhouse: ClickHouse, address: Address): Promise<void> {
+  refuseUnsafe(address, await lackingGrants(clickhouse, [`ALTER DELETE ON ${namesOf(address).table}`]));
 }
 
 export function findRemedy(

@@ -103,7 +103,7 @@ export function clickHouseOverlay(clickhouse: ClickHouse, address: Address, layo
     look,
     privileges: () =>
       lackingGrants(clickhouse, [
-        `SELECT, INSERT, ALTER DELETE, CREATE TABLE ON ${overlay}`,
+        `SELECT, INSERT, ALTER DELETE, CREATE TABLE, DROP TABLE ON ${overlay}`,
         `SELECT, INSERT, CREATE TABLE, DROP TABLE ON ${corrected}`,
         `SELECT, INSERT, ALTER DELETE, CREATE TABLE, DROP TABLE ON ${overlayCut}`,
       ]),

@@ -103,12 +103,13 @@ export interface Debt {
   readonly heldAt: number | null;
 }
 
-export async function readDebt(sql: Sql, { id }: Entry): Promise<Debt | undefined> {
+/** Undefined for a worker that has the old columns, which would deliver a correction without its new ones. */
+export async function readDebt(sql: Sql, { id, revision }: Entry): Promise<Debt | undefined> {
   const rows = await sql.query<Debt>(
     `SELECT (SELECT max(batch) FROM trueup.corrections WHERE pipeline = $1 AND is_owed) AS last, ${HELD_AT} AS "heldAt",
        least(batch, (SELECT min(batch) - 1 FROM trueup.outbox WHERE pipeline = $1)) AS landed
-     FROM trueup.pipelines WHERE id = $1`,
-    [id],
+     FROM trueup.pipelines WHERE id = $1 AND revision = $2`,
+    [id, revision],
   );
   return rows[0];
 }

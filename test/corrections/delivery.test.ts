@@ -86,6 +86,22 @@ describe.skipIf(!HAS_DATABASES)('a lift in ClickHouse', () => {
     }));
 });
 
+test.skipIf(!HAS_DATABASES)('a worker that has the old columns leaves the corrections to one that has the new', () =>
+  corrected(async ({ project, trueup, proxy, overlay }) => {
+    const { stores } = trueup.context;
+    const stale = await openCorrections(stores, await requireEntry(await stores.ledger(), 't'));
+    const columns = { k: 'STRING', n: 'INT', more: 'INT' };
+    project.configure({ t: totals(project, 't', { engine: 'clickhouse' }, { audit: undefined, columns }) });
+    await trueup.run('t');
+    const heal = cutOff(proxy, 't_overlay');
+    await expect(overlay.correct(correction('a', ['a\t1'], ['a\t5\t6']))).rejects.toThrow('ClickHouse');
+    heal();
+    await stale.deliver(new AbortController().signal);
+    await trueup.run('t');
+    expect(await overlay.rows()).toEqual(lines({ k: 'a', n: 5, more: 6 }));
+  }),
+);
+
 describe.skipIf(!HAS_DATABASES)("an audit's cut of ClickHouse", () => {
   test('is exact while the connector commits on', () =>
     corrected(async ({ project, trueup, proxy }) => {

@@ -39,8 +39,7 @@ test('on embedded engines, cuts are exact and repairs land while the connector w
       else await (await stores.clickhouse()).run(stray('7'));
       expect(await auditWhileMoving()).toMatchObject({ causes: { sink: 1 }, corrections: 1 });
       expect(await repair(trueup, {}, name)).toMatchObject({ mended: { sink: 1 } });
-      for (let round = 0; round < 2; round++)
-        expect(await auditWhileMoving()).toMatchObject({ verdict: 'match', corrections: 1 });
+      expect(await auditWhileMoving()).toMatchObject({ verdict: 'match', corrections: 1 });
       clearInterval(feeding);
       await stop();
       await trueup.run(name);

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { reset } from '../../store/ledger/reset.js';
 import { COUNTS } from '../product/counts.js';
 import { inProcess } from '../product/in-process.js';
 import { add, ENGINES, HAS_DATABASES, Project, retract, update, type Engine } from '../product/project.js';
@@ -132,6 +133,36 @@ describe.skipIf(!HAS_DATABASES)('a repair', () => {
       expect(await trueup.rows('p')).toHaveLength(3);
       const mutations = `SELECT 1 FROM system.mutations WHERE database = currentDatabase() AND table = 'p'`;
       expect(await project.query('clickhouse', mutations)).toEqual([]);
+    });
+  });
+
+  test("corrects a retraction of nothing, though the key's live rows are the source's", async () => {
+    const { project } = await projectOf('postgres', {});
+    const source = { postgres: project.settings.postgres, query: `SELECT 'a' AS k, 1 AS n` };
+    project.configure({ p: { ...COUNTS, into: { engine: 'postgres', table: 'p' }, audit: { source } } });
+    await inProcess(project, async (trueup) => {
+      project.append('in.jsonl', [add({ k: 'a', n: 1 }), retract({ k: 'a', n: 0 }), retract({ k: 'b', n: 0 })]);
+      await trueup.run('p');
+      expect(await repair(trueup)).toMatchObject({ mended: { job: 2 } });
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'match', corrections: 2 });
+      expect(await project.query('postgres', 'SELECT * FROM p_corrected')).toEqual([{ k: 'a', n: 1 }]);
+    });
+  });
+
+  test.each(['an added column', 'a reset'])('does not work from an audit from before %s', async (change) => {
+    const { project, remove } = await projectOf('postgres', { mode: 'sign' }, { key: undefined });
+    await inProcess(project, async (trueup) => {
+      project.append('in.jsonl', [add({ k: 'a', n: 1 })]);
+      await trueup.run('p');
+      await remove('true');
+      await trueup.audit('p');
+      const columns = { ...COUNTS.columns, more: 'INT' };
+      project.configure({ p: { ...COUNTS, key: undefined, columns, into: { engine: 'postgres', mode: 'sign', table: 'p' } } });
+      if (change === 'a reset') await reset(trueup.context.stores, trueup.pipeline('p'), true);
+      await trueup.run('p');
+      await remove('true');
+      expect(await repair(trueup)).toMatchObject({ mended: { sink: 1 } });
+      expect(await trueup.rows('p')).toEqual(lines({ k: 'a', n: 1, more: null }));
     });
   });
 
