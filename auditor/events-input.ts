@@ -96,6 +96,13 @@ export async function openEventsInput(auditor: Auditor, pipeline: Pipeline, even
       return loaded?.input === input ? await source.survey(loaded.positions) : undefined;
     } catch (error) {
       if (!(error instanceof Replaced)) throw error;
+      // A file is taken as complete, but the job may well count the events of the topic that is gone.
+      if (loaded && events.from.kind === 'topic' && !isSameTopic(events, loaded.origins, await source.survey(new Map()))) {
+        throw new Refusal(
+          `The events are not those that were loaded: ${error.message}. To give those up and load the new ones, set ${START} anew, ` +
+            'say to a time before the first of them. If the job still counts the old ones, set audit.scope to rows that do not.',
+        );
+      }
       auditor.log.warn(`The events are not those that were loaded: ${error.message}. They are loaded afresh.`);
       return undefined;
     }

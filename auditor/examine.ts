@@ -111,7 +111,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
     await tally.weigh((places) => sampleFold(postgres, entry, places, terms.bounds(), comparison.tableRows));
     const { unsettled, ...causes } = tally.counts;
     return {
-      ...judge({ ...comparison, tally, doubted, doubts, restless }, pipeline.audit),
+      ...judge({ ...comparison, tally, doubted, doubts, restless, isHalted: entry.halted !== null }, pipeline.audit),
       ...comparison,
       causes,
       unsettled,

@@ -19,6 +19,7 @@ export interface Evidence extends Comparison, Pick<Docket, 'tally' | 'doubted'> 
   readonly doubts: Doubts;
   /** The keys that have been unsettled in MOST_UNSETTLED_AUDITS running. */
   readonly restless: number;
+  readonly isHalted: boolean;
 }
 
 function doubtsIn({ doubted: { unsure, other }, doubts, sourceRows }: Evidence): string[] {
@@ -52,6 +53,8 @@ export function judge(evidence: Evidence, plan: AuditPlan): { verdict: Verdict; 
   const open = [...doubtsIn(evidence), ...unrestIn(evidence, plan)];
   const reasons = [
     ...open,
+    evidence.isHalted && 'The pipeline has halted, so the table was audited as far as it got. See "trueup status".',
+    plan.scope && !evidence.tableRows && !evidence.sourceRows && 'No row was in scope.',
     deadLetters > 0 && `The pipeline has ${counted(deadLetters, 'dead letter')}.`,
     unnamedKeys > 0 &&
       tally.counts.job > 0 &&

@@ -65,7 +65,7 @@ export async function checkTarget(
     if (!entry?.identity) return await checkNew(stores, pipeline, address, reach, add, entry?.uid);
     const table = await peekTable(stores, entry);
     const evolution = await compare(sql, entry, definition, address);
-    const isEmpty = async (): Promise<boolean> => entry.batch === 0 && !(await table.inspect(sql)).hasRows;
+    const isEmpty = async (): Promise<boolean> => entry.batch === 0 && !entry.rebuiltAt && !(await table.inspect(sql)).hasRows;
     const isMisfit = 'obstacle' in evolution && !(await isEmpty());
     if (isMisfit) add(fromRefusal(misfit(name, evolution.obstacle)));
     await table.verify(entry);

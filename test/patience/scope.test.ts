@@ -70,7 +70,7 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('a scope in %s', (engine) => {
       Object.entries(truth).map(([k, at]) => ({ k, at, n: k === 'b' ? 1 : k === 'a' ? 2 : 7 })),
     );
     const columns = { k: 'STRING', at: 'TIMESTAMP(3)', n: 'INT' };
-    const configure = (where: string) =>
+    const configure = (where: string, settle = '10h') =>
       project.configure({
         p: {
           from: { file: 'in.jsonl' },
@@ -80,7 +80,7 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('a scope in %s', (engine) => {
           columns,
           into: { engine, table: 'p' },
           audit: {
-            scope: { column: 'at', last: '2d', settle: '10h' },
+            scope: { column: 'at', last: '2d', settle },
             source: { events: { from: { file: 'events.jsonl' }, columns }, query: `SELECT k, "at", n FROM events ${where}` },
           },
         },
@@ -104,6 +104,8 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('a scope in %s', (engine) => {
         const mendable = await countWrongKeys(postgres, await requireEntry(postgres, 'p'), audit.run);
         expect(mendable, 'a key that may only have left the scope is not corrected away').toEqual({ sink: 1, job: 1 });
       }
+      configure('', '1000d');
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'match', reason: 'No row was in scope.' });
     });
   });
 });

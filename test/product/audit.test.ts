@@ -121,7 +121,7 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('an audit in %s', (engine) => {
         const audit = await trueup.audit('p');
         expect(audit).toMatchObject({ causes: { ...NONE, sink: 1200 }, tableRows: 0 });
         expect(audit.findings).toHaveLength(1000);
-        expect((await project.demand('findings', 'p')).stdout).toContain('Not listed: 200 more.');
+        expect((await project.demand('findings', 'p')).stdout).toContain('The log describes 1,000 of these keys');
       },
     ));
 
@@ -150,6 +150,13 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('an audit in %s', (engine) => {
 });
 
 describe.skipIf(!HAS_DATABASES)('an audit', () => {
+  test('says that the pipeline has halted', () =>
+    scene('postgres', A1_B2, { on_bad_record: 'stop' }, async ({ project, trueup }) => {
+      project.append('in.jsonl', ['oops']);
+      await expect(trueup.run('p')).rejects.toThrow();
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'match', reason: expect.stringContaining('has halted') });
+    }));
+
   test('cannot write to its source', () =>
     scene('postgres', [], {}, async ({ project, trueup, source }) => {
       await project.query('postgres', 'CREATE SEQUENCE counter');
@@ -215,7 +222,7 @@ describe.skipIf(!HAS_DATABASES)('an audit', () => {
       source(`SELECT 'a' AS k, 1 AS n; -- ${'-'.repeat(100)}\r\n-- don't edit\n`);
       expect(await trueup.audit('p')).toMatchObject({ verdict: 'match' });
       source(`SELECT 'a' AS k, 1 AS n; -- ${'-'.repeat(100)}\nSELECT 2`);
-      await expect(trueup.audit('p')).rejects.toThrow(/syntax error/);
+      await expect(trueup.audit('p')).rejects.toThrow(/more than one statement/);
     }));
 
   test('waits for another, and folds nothing twice if that one has lost its turn', () =>

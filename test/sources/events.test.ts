@@ -199,7 +199,7 @@ describe.runIf(HAS_SERVERS)('events from a topic', () => {
     expect(await project.query('clickhouse', 'SELECT toInt32(n) AS n FROM p_corrected ORDER BY k')).toEqual([{ n: 2 }, { n: 1 }]);
   });
 
-  test('are loaded afresh from a recreated topic, and refused if one is bad or the topic is compacted', async () => {
+  test('are refused if the topic is recreated or compacted, or if one is bad', async () => {
     const topic = await topics.create();
     const { project, change, send } = await projectOn(topic, 'postgres');
     await inProcess(project, async (trueup) => {
@@ -209,6 +209,8 @@ describe.runIf(HAS_SERVERS)('events from a topic', () => {
       await until('the topic is gone', async () => !(await topics.admin.listTopics()).includes(topic));
       await topics.create({ name: topic });
       await send('a');
+      await expect(trueup.audit('p')).rejects.toThrow(/recreated.*set audit.source.events.from.start anew/);
+      change({ start: 'earliest' });
       await expectEvents(project, trueup, 'a');
 
       await topics.send(topic, 0, [{ key: 'a', value: null, timestamp: String(Date.now() - 1000) }]);
