@@ -32,6 +32,7 @@ test('the smallest configuration gets every default, and its paths start at its 
         onTruncate: 'stop',
         whereIs: expect.any(Function),
         batch: {},
+        audit: { patienceMs: 120_000, maxUnsettled: { share: 0.01 }, tolerance: new Map() },
       },
     ],
   });

@@ -140,6 +140,6 @@ describe.skipIf(!HAS_DATABASES)('a correction', () => {
 });
 
 // PGlite takes seconds to make a database, so this runs only with the longer search.
-test.skipIf(!ROUNDS).for(ENGINES)('a correction holds until the job changes its key, in embedded %s', async (engine) => {
+test.for(ROUNDS ? ENGINES : [])('a correction holds until the job changes its key, in embedded %s', async (engine) => {
   await followsTheModel(new Project(), { engine, mode: 'upsert', changelog: 'retract', isKeyed: true }, 6);
 });
