@@ -37,6 +37,8 @@ function configuration({ sinks, backoffMs, isUnhurried }: Setup, { kafka, postgr
     columns: COLUMNS,
     into: { engine, table: name, mode, partition_by: partitionBy },
     batch: { records: 200, interval: '50ms' },
+    // Some retractions never get their row, and an audit would wait its whole patience for each pipeline that has one.
+    audit: { patience: '300ms' },
   });
   const short = { request: `${REQUEST_TIMEOUT_MS}ms`, frozen: `${FROZEN_TIMEOUT_MS}ms` };
   return {
