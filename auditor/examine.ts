@@ -17,7 +17,7 @@ import { compare } from './compare.js';
 import { openDocket, type Docket } from './docket.js';
 import { createFolder, foldDoubt } from './fold.js';
 import { connectorDoubt, waitOut, type Wait, type Waited } from './patience.js';
-import { withRecomputation } from './recomputation.js';
+import { recomputationOf } from './recomputation.js';
 import { indexRejections } from './rejections.js';
 import type { Terms } from './suspect.js';
 import { gaugeOf } from './tolerance.js';
@@ -74,52 +74,51 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
   const folder = createFolder(entry, input, log, signal);
   await folder.advance((work) => postgres.transaction({ isPatient: true }, work), await readPositions(postgres, entry));
 
-  return withRecomputation(auditor, pipeline, { entry, period }, async (recomputation) => {
-    const wait = { postgres, entry, input, recomputation, terms, signal };
-    const doubts: { fold?: string; job?: string } = {};
-    let waiting = 0;
+  const recomputation = recomputationOf(auditor, pipeline, entry, period);
+  const wait = { postgres, entry, input, recomputation, terms, signal };
+  const doubts: { fold?: string; job?: string } = {};
+  let waiting = 0;
 
-    await recomputation?.refresh();
-    const began = performance.now();
-    const { batch, positions, comparison } = await withCut(stores, entry, log, async (cut, sql) => {
-      await folder.advance((work) => work(sql), cut.positions);
-      doubts.fold = await foldDoubt(sql, entry);
-      const lookForLag = once(async () => (doubts.job = await connectorDoubt(wait, () => Promise.resolve(cut.positions), 0)));
-      async function onSuspects(suspects: readonly Suspect[]): Promise<void> {
-        if (!isLive) return docket.close(sql, suspects, (await lookForLag()) !== undefined);
-        waiting += suspects.length;
-        await putSuspects(sql, entry, suspects);
-      }
-      const sides = { table: cut.table, corrections: cut.corrections, isFoldInDoubt: doubts.fold !== undefined };
-      const against = (source?: Relation): ReturnType<typeof compare> =>
-        compare(sql, { entry, terms, docket, signal, onSuspects }, { ...sides, source });
-      return { ...cut, comparison: await (recomputation ? recomputation.look(sql, against) : against()) };
-    });
-
-    if (waiting > 0) log.info(`${counted(waiting, 'key')} may only be late. Watching them for up to ${patienceMs / 1000} s.`);
-    const first = { positions, count: waiting, tookMs: performance.now() - began };
-    const waited = waiting > 0 ? await waitOut(wait, first, patienceMs) : { left: 0, rejected: [] };
-    const restless = isLive ? await closeSuspects(wait, docket, run, waited) : 0;
-    doubts.job ??= waited.doubt;
-    if (!terms.isHistoryWhole) {
-      doubts.job =
-        `the pipeline did not begin at the first record of ${input.name}, and only one that has the whole history can show a fault of the job. ` +
-        `If the job started without its state at some time, run "trueup rebuild ${entry.name} --from TIME"`;
+  await recomputation?.refresh();
+  const began = performance.now();
+  const { batch, positions, comparison } = await withCut(stores, entry, log, async (cut, sql) => {
+    await folder.advance((work) => work(sql), cut.positions);
+    doubts.fold = await foldDoubt(sql, entry);
+    const lookForLag = once(async () => (doubts.job = await connectorDoubt(wait, () => Promise.resolve(cut.positions), 0)));
+    async function onSuspects(suspects: readonly Suspect[]): Promise<void> {
+      if (!isLive) return docket.close(sql, suspects, (await lookForLag()) !== undefined);
+      waiting += suspects.length;
+      await putSuspects(sql, entry, suspects);
     }
-
-    const { tally, doubted } = docket;
-    await tally.weigh((places) => sampleFold(postgres, entry, places, terms.bounds(), comparison.tableRows));
-    const { unsettled, ...causes } = tally.counts;
-    return {
-      ...judge({ ...comparison, tally, doubted, doubts, restless, isHalted: entry.halted !== null }, pipeline.audit),
-      ...comparison,
-      causes,
-      unsettled,
-      period: period ?? null,
-      patterns: tally.patterns,
-      findings: tally.findings,
-      batch,
-      positions: Object.fromEntries([...positions].map(([partition, { offset }]) => [partition, offset])),
-    };
+    const sides = { table: cut.table, corrections: cut.corrections, isFoldInDoubt: doubts.fold !== undefined };
+    const against = (source?: Relation): ReturnType<typeof compare> =>
+      compare(sql, { entry, terms, docket, signal, onSuspects }, { ...sides, source });
+    return { ...cut, comparison: await (recomputation ? recomputation.look(sql, against) : against()) };
   });
+
+  if (waiting > 0) log.info(`${counted(waiting, 'key')} may only be late. Watching them for up to ${patienceMs / 1000} s.`);
+  const first = { positions, count: waiting, tookMs: performance.now() - began };
+  const waited = waiting > 0 ? await waitOut(wait, first, patienceMs) : { left: 0, rejected: [] };
+  const restless = isLive ? await closeSuspects(wait, docket, run, waited) : 0;
+  doubts.job ??= waited.doubt;
+  if (!terms.isHistoryWhole) {
+    doubts.job =
+      `the pipeline did not begin at the first record of ${input.name}, and only one that has the whole history can show a fault of the job. ` +
+      `If the job started without its state at some time, run "trueup rebuild ${entry.name} --from TIME"`;
+  }
+
+  const { tally, doubted } = docket;
+  await tally.weigh((places) => sampleFold(postgres, entry, places, terms.bounds(), comparison.tableRows));
+  const { unsettled, ...causes } = tally.counts;
+  return {
+    ...judge({ ...comparison, tally, doubted, doubts, restless, isHalted: entry.halted !== null }, pipeline.audit),
+    ...comparison,
+    causes,
+    unsettled,
+    period: period ?? null,
+    patterns: tally.patterns,
+    findings: tally.findings,
+    batch,
+    positions: Object.fromEntries([...positions].map(([partition, { offset }]) => [partition, offset])),
+  };
 }

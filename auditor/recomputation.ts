@@ -18,17 +18,12 @@ export interface Recomputation {
   look<T>(sql: Transaction, work: (relation: Relation) => Promise<T>): Promise<T>;
 }
 
-/** Runs `work` with the pipeline's source, if it has one. `period` is what `:from` and `:to` stand for. */
-export function withRecomputation<T>(
-  auditor: Auditor,
-  pipeline: Pipeline,
-  { entry, period }: { readonly entry: Entry; readonly period?: Period },
-  work: (recomputation?: Recomputation) => Promise<T>,
-): Promise<T> {
+/** Undefined if the pipeline has no source. `period` is what `:from` and `:to` stand for. */
+export function recomputationOf(auditor: Auditor, pipeline: Pipeline, entry: Entry, period?: Period): Recomputation | undefined {
   const { source } = pipeline.audit;
-  if (!source) return work();
+  if (!source) return undefined;
   let loaded: Loaded | undefined;
-  return work({
+  return {
     async refresh() {
       if (!('events' in source)) return;
       loaded = await loadEvents(auditor, pipeline, source.events, entry.address).catch((error: unknown) => {
@@ -39,5 +34,5 @@ export function withRecomputation<T>(
       if ('events' in source && !loaded) throw new Error('The events were looked at before they were loaded.');
       return withAuditSource(auditor.stores, { source, definition: entry.definition, period, loaded, sql }, use);
     },
-  });
+  };
 }

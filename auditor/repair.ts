@@ -11,12 +11,12 @@ import { amend } from '../store/ledger/commit.js';
 import { claimWrongKeys } from '../store/ledger/mended-keys.js';
 import type { Mendable } from '../store/ledger/wrong-keys.js';
 import { openMender, type Mender, type States } from '../store/mend.js';
+import { SNAPSHOT } from '../store/postgres/postgres.js';
 import { openTable } from '../store/tables.js';
 import type { Auditor } from './auditor.js';
 import { withDesk, type Audit, type Desk, type Page, type Skipped } from './repair-desk.js';
 import type { Fix } from './repair-rule.js';
 
-const SNAPSHOT = { mode: 'ISOLATION LEVEL REPEATABLE READ', isPatient: true } as const;
 const PROGRESS_MS = 3000;
 
 export const MENDABLE = ['sink', 'job'] as const;

@@ -14,12 +14,11 @@ import { readPositions } from './ledger/positions.js';
 import { OVERLAY_SUFFIX } from './overlay.js';
 import { namesOf } from './postgres/layout.js';
 import { postgresOverlay } from './postgres/overlay.js';
-import type { Sql, Transaction } from './postgres/postgres.js';
+import { SNAPSHOT, type Sql, type Transaction } from './postgres/postgres.js';
 import { tableRelation } from './postgres/relation.js';
 import type { Relation } from './relation.js';
 import type { Stores } from './stores.js';
 
-const SNAPSHOT = { mode: 'ISOLATION LEVEL REPEATABLE READ', isPatient: true } as const;
 /** For each try, the longest that deliveries wait for an auditor that is slow, frozen or dead. */
 const HOLDS_MS = [3000, 15_000, 60_000];
 

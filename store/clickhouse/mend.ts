@@ -11,6 +11,7 @@ import { net, type Effect } from '../../changelog/net.js';
 import { rowColumns } from '../../changelog/pipeline.js';
 import { hashRows, hexOfHash } from '../../changelog/row-hash.js';
 import { keyOf, NULL_CELL, unescapeText, withAllCells } from '../../changelog/row.js';
+import { keyColumns } from '../overlay.js';
 import type { Parcel } from '../ledger/outbox.js';
 import type { Mending } from '../mend.js';
 import { refuseUnsafe } from '../refusals.js';
@@ -44,7 +45,7 @@ const handleOf = (list: string): string => `hex(sipHash128(formatRow('RowBinary'
 
 /** The digest says which keys are meant. The hints are for the index, and cast nothing: a foreign value may not fit its type. */
 function keyFilter(layout: Layout, keys: readonly string[]): { digest: string; isMeant: string } {
-  const columns = rowColumns(layout).slice(0, layout.key.length || undefined);
+  const columns = keyColumns(layout);
   const cells = keys.map((key) => key.split('\t'));
   const hints = columns.flatMap(({ name, type }, c) => {
     const own = [...new Set(cells.map((it) => it[c]))].filter((cell) => cell !== NULL_CELL);

@@ -22,6 +22,8 @@ export interface TransactionKind {
   readonly lockName?: string;
 }
 
+export const SNAPSHOT: TransactionKind = { mode: 'ISOLATION LEVEL REPEATABLE READ', isPatient: true };
+
 /** A server, or PGlite. PGlite has one connection, so a transaction's work must use only the transaction. */
 export interface Postgres extends Sql {
   /** For messages: "Postgres at db:5432". */
