@@ -5,6 +5,10 @@ import type { Column, Engine, Input } from './pipeline.js';
 export interface Events {
   readonly from: Input;
   readonly columns: readonly Column[];
+  /** The column with an event's time, where that is known. */
+  readonly time?: string;
+  /** The job's side output of events that came too late. It comes with a `time`. */
+  readonly late?: Input;
 }
 
 export type AuditSource = { readonly query: string; readonly timeoutMs: number } & (
@@ -29,7 +33,7 @@ export interface Tolerance {
 export type Schedule = { readonly everyMs: number } | { readonly cron: string; readonly zone: string };
 
 export interface AutoRepair {
-  readonly causes: readonly ('sink' | 'job')[];
+  readonly causes: readonly ('sink' | 'job' | 'late')[];
   /** If an audit finds more keys than this to mend, none is mended. */
   readonly maxRows: number;
 }

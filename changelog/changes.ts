@@ -88,6 +88,16 @@ export interface Rows {
   readonly picks: Int32Array;
 }
 
+/** A batch's changes in the order in which they were read. Those with a weight of zero do not count. */
+export interface Records {
+  readonly changes: Changes;
+  /** The partition of each change. It is made when it is asked for. */
+  partitions(): Int32Array;
+}
+
+/** Each key that a batch has merged away, with the key that took its place. That one may have been merged away too. */
+export type Merges = ReadonlyMap<string, string>;
+
 export function indexes(count: number): Int32Array {
   const all = new Int32Array(count);
   for (let i = 0; i < count; i++) all[i] = i;

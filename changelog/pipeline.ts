@@ -2,10 +2,11 @@ import type { AuditPlan } from './audit-plan.js';
 import type { ColumnType } from './column-type.js';
 import type { Format } from './format.js';
 import type { Reading } from './reading/reading.js';
+import type { Window } from './window.js';
 
 export type Engine = 'postgres' | 'clickhouse';
 export type Mode = 'sign' | 'upsert';
-export type ChangelogKind = 'retract' | 'upsert';
+export type ChangelogKind = 'retract' | 'upsert' | 'delta';
 
 export interface Column {
   readonly name: string;
@@ -61,6 +62,10 @@ export interface Definition {
   readonly input: string;
   readonly format: Format;
   readonly changelog: ChangelogKind;
+  /** Under `delta`, the columns that add up. */
+  readonly sum?: readonly string[];
+  /** Set if a firing replaces those whose window it contains: the key's columns with the edges. */
+  readonly merging?: { readonly start: string; readonly end: string };
   /** Empty for a multiset. */
   readonly key: readonly string[];
   /** In the order in which the pipeline gained them. */
@@ -77,9 +82,10 @@ export interface Pipeline {
   readonly onNewColumn: 'ignore' | 'stop';
   readonly onTruncate: 'stop' | 'apply';
   readonly retention?: Retention;
+  readonly window?: Window;
   /** Where a setting is written, as "trueup.yaml:9". The path starts at the pipeline. */
   readonly whereIs: (...path: string[]) => string;
-  readonly batch: { readonly records?: number; readonly intervalMs?: number };
+  readonly batch: { readonly records?: number; readonly intervalMs?: number; readonly holdMs?: number };
   readonly audit: AuditPlan;
 }
 
@@ -92,5 +98,5 @@ export function rowColumns({ key, columns }: Pick<Definition, 'key' | 'columns'>
 }
 
 export function defaultMode(engine: Engine, changelog: ChangelogKind, isKeyed: boolean): Mode {
-  return changelog === 'upsert' || (engine === 'postgres' && isKeyed) ? 'upsert' : 'sign';
+  return changelog !== 'retract' || (engine === 'postgres' && isKeyed) ? 'upsert' : 'sign';
 }

@@ -45,6 +45,8 @@ export class Batch {
   truncate?: DeadLetter;
   records = 0;
   private letterBytes = 0;
+  /** Where each chunk's changes begin. */
+  private readonly chunks: { readonly partition: number; readonly first: number }[] = [];
 
   /** `changes` may be those of a batch that is done with, whose memory then serves again. */
   constructor(readonly changes = new Changes()) {
@@ -75,8 +77,15 @@ export class Batch {
       throw error;
     }
     for (const remark of remarks) this.note(remark);
+    this.chunks.push({ partition, first: count });
     this.records += messages.count;
     extendMove(this.moves, partition, { from, to });
+  }
+
+  partitions(): Int32Array {
+    const all = new Int32Array(this.changes.count);
+    this.chunks.forEach(({ partition, first }, c) => all.fill(partition, first, this.chunks.at(c + 1)?.first));
+    return all;
   }
 
   private note(remark: Remarked): void {

@@ -1,7 +1,6 @@
 /** A worker's part in one pipeline: read its partitions from the ledger's positions, decode, net, resolve and commit. */
 import type { Decode } from '../changelog/decode.js';
 import type { Position, Positions } from '../changelog/messages.js';
-import { net } from '../changelog/net.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { childOf, whenAborted } from '../runtime/abort.js';
 import type { Log } from '../runtime/log.js';
@@ -90,9 +89,9 @@ export async function consume(job: Job, share: Share): Promise<void> {
   }
 
   async function stage(batch: Batch, before: Promise<void>): Promise<() => Promise<void>> {
-    const { moves, records } = batch;
-    const { changes, stranded, amendments }: Completed =
-      batch.partials.length > 0 ? await before.then(() => completeRows(job, batch)) : { changes: batch.changes, stranded: [] };
+    const { moves } = batch;
+    const { records, stranded, amendments }: Completed =
+      batch.partials.length > 0 ? await before.then(() => completeRows(job, batch)) : { records: batch, stranded: [] };
     const deadLetters = [...batch.deadLetters, ...stranded];
     // A replay takes them in the order in which they are stored.
     if (stranded.length > 0) deadLetters.sort((a, b) => a.offset - b.offset);
@@ -102,9 +101,9 @@ export async function consume(job: Job, share: Share): Promise<void> {
     const lift = truncate
       ? liftAll(corrections)
       : hasCorrections
-        ? stageLift(corrections, entry, changes, pipeline.retention)
+        ? stageLift(corrections, entry, records.changes, pipeline.retention)
         : undefined;
-    const rows = await job.sink(net(changes, entry.definition.changelog));
+    const rows = await job.apply(records);
     // These come after the compare-and-set: a stale worker may have found a row gone that was there in its turn.
     const write: Write = async (sql, number) => {
       for (const letter of stranded) intake.admit(letter);
@@ -120,7 +119,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
       strands.committed();
       intake.committed(ignoredFields, deadLetters);
       share.mirror(new Map([...moves].map(([partition, { to }]): [number, Position] => [partition, to])));
-      job.onCommit(records);
+      job.onCommit(batch.records);
     };
   }
 

@@ -1,5 +1,5 @@
 /** The one place that sees combinations of changelog kind, engine and mode. */
-import { copyRows, keyRows, type Rows } from '../changelog/changes.js';
+import { copyRows, keyRows, type Merges, type Records, type Rows } from '../changelog/changes.js';
 import { net } from '../changelog/net.js';
 import type { Log } from '../runtime/log.js';
 import { createCourier, type Courier } from '../store/clickhouse/courier.js';
@@ -8,7 +8,7 @@ import { readKeyRows, writeKeyRows } from '../store/ledger/key-rows.js';
 import { forgetKeys, type Entry } from '../store/ledger/pipelines.js';
 import { inIndexOrder } from '../store/postgres/index-order.js';
 import { namesOf } from '../store/postgres/layout.js';
-import type { Postgres } from '../store/postgres/postgres.js';
+import type { Postgres, Sql } from '../store/postgres/postgres.js';
 import { postgresSignSink } from '../store/postgres/sign-sink.js';
 import { postgresSwaps, type Swaps } from '../store/postgres/swaps.js';
 import { moveMarker } from '../store/postgres/table.js';
@@ -29,6 +29,8 @@ interface Writes {
 }
 
 export interface Plan extends Writes {
+  /** Like a `Sink`, for a batch that is not netted yet. It overwrites the weights. */
+  readonly apply: (records: Records) => Promise<(sql: Sql, batch: number) => Promise<Merges>>;
   readonly corrections: Corrections;
   /** Set where the sink writes to the outbox. */
   readonly courier?: Couriers;
@@ -82,10 +84,15 @@ export async function plan(stores: Stores, entry: Entry, log: Log): Promise<Plan
   const own = blocks ? clickHousePlan(blocks, entry) : postgresPlan(postgres, entry);
   const courier = blocks && { ...blocks, corrections };
   const planned = { ...own, corrections, courier, empty: inTurn((sql) => forgetKeys(sql, entry), own.empty) };
-  if (into.mode === 'upsert' || changelog === 'retract') return planned;
+  const isDirect = into.mode === 'upsert' || changelog === 'retract';
+  const sink = isDirect ? own.sink : upsertRule(entry, own.sink);
   return {
     ...planned,
-    sink: upsertRule(entry, own.sink),
-    rowsOf: (keys) => readKeyRows(postgres, entry, keyRows(keys, key.length)),
+    sink,
+    rowsOf: isDirect ? own.rowsOf : (keys) => readKeyRows(postgres, entry, keyRows(keys, key.length)),
+    async apply({ changes }) {
+      const write = await sink(net(changes, changelog));
+      return (sql, batch) => write(sql, batch).then(() => new Map());
+    },
   };
 }

@@ -2,8 +2,8 @@
 import * as z from 'zod';
 import type { AuditPlan, Scope, Tolerance } from '../../changelog/audit-plan.js';
 import { typeName } from '../../changelog/column-type.js';
-import { AUDIT_SOURCE, auditSourceOf } from './audit-source.js';
-import { notAColumn, type Report } from './problems.js';
+import { AUDIT_SOURCE, auditSourceOf, LATE } from './audit-source.js';
+import { notAColumn, under, type Report } from './problems.js';
 import { SCHEDULE, scheduleOf } from './schedule.js';
 import type { PipelineSettings } from './schema.js';
 import { named, section } from './sections.js';
@@ -27,8 +27,8 @@ const UNSETTLED = 'must be a number of keys, such as 100, or a share of them, su
 const autoRepair = section({
   max_rows: count.describe('The most keys that one repair may mend. If an audit finds more, none is mended'),
   causes: z
-    .array(oneOf(['sink', 'job']), 'must be a list, such as [sink, job]')
-    .min(1, 'is empty. List sink, job or both')
+    .array(oneOf(['sink', 'job', 'late']), 'must be a list, such as [sink, late]')
+    .min(1, 'is empty. List any of sink, job and late')
     .default(['sink'])
     .describe('Which causes are repaired'),
 });
@@ -36,6 +36,7 @@ const autoRepair = section({
 export const AUDIT = section({
   ...SCHEDULE,
   source: AUDIT_SOURCE.optional().describe('The query that recomputes the result, and where it runs'),
+  late: LATE.optional().describe("The job's side output of events that came too late, such as { topic: NAME }"),
   scope: scope.optional().describe('Bounds an audit to a stretch of time'),
   tolerance: named(tolerance, 'tolerances')
     .optional()
@@ -51,8 +52,6 @@ export const AUDIT = section({
 
 function scopeOf({ audit: { scope }, columns, window, format }: PipelineSettings, report: Report): Scope | undefined {
   const isInKey = typeof format !== 'string' && format.windowed !== undefined;
-  if (window && !isInKey && !scope)
-    report(['window'], 'is so far only for audit.scope, and for kafka-streams with windowed. Remove it');
   if (!scope) return undefined;
   const { column, last: lastMs, settle: settleMs = 0 } = scope;
   const type = columns.get(column);
@@ -67,11 +66,6 @@ function scopeOf({ audit: { scope }, columns, window, format }: PipelineSettings
     );
   } else if (column !== window.start && column !== window.end) {
     report(['audit', 'scope', 'column'], `must be an edge of the window, so that whole windows are audited. Use ${window.start}`);
-  }
-  for (const edge of ['start', 'end'] as const) {
-    const name = window?.[edge];
-    if (name !== undefined && !isInKey && !columns.has(name))
-      report(['window', edge], `is ${JSON.stringify(name)}, which ${notAColumn(name, columns)}`);
   }
   return { column, lastMs, settleMs, window: { sizeMs: window?.size ?? 1, edge: column === window?.end ? 'end' : 'start' } };
 }
@@ -92,17 +86,19 @@ function tolerancesOf({ audit, columns, key }: PipelineSettings, report: Report)
 
 export function auditOf(settings: PipelineSettings, folder: string, reportInPipeline: Report): AuditPlan {
   const { audit } = settings;
-  const report: Report = (path, predicate) => reportInPipeline(['audit', ...path], predicate);
-  const reportInSource: Report = (path, predicate) => report(['source', ...path], predicate);
+  const report = under(reportInPipeline, 'audit');
   const { max_unsettled: most, auto_repair: repair } = audit;
   const schedule = scheduleOf(audit, report);
   if (repair && !schedule) report(['auto_repair'], 'follows scheduled audits. Set audit.every or audit.cron');
   if (repair?.causes.includes('job') && !audit.source)
     report(['auto_repair', 'causes'], 'has job, whose corrections come from a source. Set audit.source');
+  if (repair?.causes.includes('late') && !audit.late)
+    report(['auto_repair', 'causes'], 'has late, which only a side output can show. Set audit.late, or list job');
+  if (audit.late && !audit.source?.events)
+    report(['late'], "is left out of the job's raw input, so it needs that. Set audit.source.events, or remove it");
+  const around = { folder, hasScope: audit.scope !== undefined, engine: settings.into.engine, late: audit.late };
   return {
-    source:
-      audit.source &&
-      auditSourceOf(audit.source, { folder, hasScope: audit.scope !== undefined, engine: settings.into.engine }, reportInSource),
+    source: audit.source && auditSourceOf(audit.source, around, report),
     scope: scopeOf(settings, reportInPipeline),
     tolerance: tolerancesOf(settings, report),
     patienceMs: audit.patience,

@@ -37,10 +37,11 @@ export const from = section({
   kcat: text.optional().describe('A dump made by kcat -J'),
 });
 
+/** `report` takes paths from this setting down. */
 export function inputOf({ topic, start, file, kcat }: z.output<typeof from>, folder: string, report: Report): Input {
   const given = [topic, file, kcat].filter((it) => it !== undefined);
-  if (given.length !== 1) report(['from'], 'needs exactly one of topic, file and kcat');
+  if (given.length !== 1) report([], 'needs exactly one of topic, file and kcat');
   if (topic !== undefined) return { kind: 'topic', topic, ...(start !== undefined && { start }) };
-  if (start !== undefined) report(['from', 'start'], 'is only for a topic. Remove it: a file is read from its beginning');
+  if (start !== undefined) report(['start'], 'is only for a topic. Remove it: a file is read from its beginning');
   return { kind: kcat === undefined ? 'file' : 'kcat', path: resolve(folder, file ?? kcat ?? '') };
 }

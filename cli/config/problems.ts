@@ -46,3 +46,8 @@ export function notAColumn(name: string, columns: ReadonlyMap<string, unknown>):
   const meant = nearest(name, [...columns.keys()]);
   return `is not a column. ${meant === undefined ? 'Add it to columns' : `Did you mean ${JSON.stringify(meant)}?`}`;
 }
+
+/** A report that takes paths from this setting down. */
+export function under(report: Report, ...setting: string[]): Report {
+  return (path, predicate) => report([...setting, ...path], predicate);
+}

@@ -10,6 +10,7 @@ import {
   columnType,
   count,
   duration,
+  durationOrZero,
   httpUrl,
   oneOf,
   span,
@@ -18,12 +19,10 @@ import {
   text,
   yesOrNo,
 } from './values.js';
+import { WINDOW } from './window.js';
 
-/** Settings of the design that are refused for now. `*` stands for a name. */
-export const NOT_BUILT: readonly string[] = [
-  'http',
-  ...['sum', 'window.lateness', 'window.merging', 'audit.late'].map((name) => `pipelines.*.${name}`),
-];
+/** Settings of the design that are refused for now. */
+export const NOT_BUILT: readonly string[] = ['http'];
 
 const formatName = oneOf([
   ...CDC_TYPES,
@@ -66,12 +65,6 @@ const format = section({
   windowed: oneOf(['time', 'session']).optional().describe('For kafka-streams: the kind of window that follows the key'),
 });
 
-const window = section({
-  start: text.describe("The column with the window's start"),
-  end: text.optional().describe("The column with the window's end"),
-  size: span.optional().describe("The window's length, such as 5m"),
-});
-
 const into = section({
   engine: oneOf(['postgres', 'clickhouse']).describe('The database that holds the table: postgres or clickhouse'),
   table: text.describe('The name of the table, as table or schema.table'),
@@ -96,6 +89,7 @@ const into = section({
 const batch = section({
   records: count.optional().describe('The most records in one commit'),
   interval: duration.optional().describe('The longest that a record waits for its batch to fill'),
+  hold: durationOrZero.optional().describe('The longest that a trailing retraction waits for the add that follows it'),
 });
 
 export const PIPELINE = section({
@@ -103,15 +97,20 @@ export const PIPELINE = section({
   format: z
     .union([formatName, format], 'must be a name such as debezium-json, or a mapping with a type')
     .describe('How a message is written: a name such as debezium-json, or { type, ...options }'),
-  changelog: oneOf(['retract', 'upsert'], ['delta']).describe(
-    'What the records mean: retract if whole rows are added and retracted, upsert if the latest record for a key wins',
+  changelog: oneOf(['retract', 'upsert', 'delta']).describe(
+    'What the records mean: retract if whole rows are added and retracted, upsert if the latest record for a key wins, delta if records add up',
   ),
+  sum: z
+    .array(text, 'must be a list of column names, such as [cnt, total]')
+    .min(1, 'is empty. List the columns that add up')
+    .optional()
+    .describe("For delta: the columns that are added to the key's row"),
   key: z.array(text, 'must be a list of column names, such as [id]').default([]).describe('The columns that identify a row'),
   columns: named(columnType, 'types').describe('The name and Flink SQL type of each column, such as id: BIGINT NOT NULL'),
   read: named(reading, 'settings')
     .optional()
     .describe('By column, what its bytes do not say, such as created: { as: epoch-millis }'),
-  window: window.optional().describe('The columns and the length of a window'),
+  window: WINDOW.optional().describe('For a windowed result: its columns, its length and its allowed lateness'),
   into: into.describe('The target, such as { engine: postgres, table: orders }'),
   on_bad_record: oneOf(['dead_letter', 'stop']).default('dead_letter').describe('What to do with a record that cannot be read'),
   on_new_column: oneOf(['ignore', 'stop']).default('ignore').describe('What to do with a field that is not among the columns'),

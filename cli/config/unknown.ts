@@ -8,8 +8,7 @@ const SETTINGS = settingsOf(CONFIGURATION);
 /** The sentence about a `name` under `parent` that is not among the `known` ones. */
 export function explainUnknown(parent: Path, name: string, known: readonly string[]): string {
   const path = [...parent, name];
-  const pattern = path.map((step, depth) => (depth === 1 && path[0] === 'pipelines' ? '*' : String(step))).join('.');
-  if (NOT_BUILT.includes(pattern)) return `${showPath(path)} is not built yet. Remove it`;
+  if (NOT_BUILT.includes(path.join('.'))) return `${showPath(path)} is not built yet. Remove it`;
 
   const meant = nearest(name, known);
   const homes = SETTINGS.filter((setting) => setting.split('.').at(-1) === name).map((setting) =>

@@ -17,32 +17,30 @@ export const yesOrNo = z.boolean('must be true or false');
 
 export const count = z.int('must be a whole number, such as 10000').min(1, 'must be at least 1');
 
-/** `later` are the choices of the design that are not built yet. */
-export function oneOf<const T extends string>(choices: T[], later: string[] = []): z.ZodEnum<{ [K in T]: K }> {
-  return z.enum(choices, {
-    error: ({ input }) =>
-      typeof input === 'string' && later.includes(input)
-        ? `is ${input}, which is not built yet. Use ${listed(choices, 'or')}`
-        : `must be ${listed(choices, 'or')}`,
-  });
+export function oneOf<const T extends string>(choices: T[]): z.ZodEnum<{ [K in T]: K }> {
+  return z.enum(choices, `must be ${listed(choices, 'or')}`);
 }
 
 function toMs(spelling: string): number {
   return Math.round(parseFloat(spelling) * UNIT_MS[spelling.replace(/^[\d. ]+/, '') as keyof typeof UNIT_MS]);
 }
 
-export const duration = z
-  .string('must be a duration, such as 500ms, 30s or 2m')
-  .regex(DURATION, 'must be a number with a unit, such as 500ms, 30s or 2m')
-  .transform(toMs)
-  .refine((ms) => ms >= 1 && ms <= MAX_DURATION_MS, 'must be from 1ms to 24h');
+function lengthOfTime(examples: string, leastMs: number, mostMs: number, range: string): z.ZodType<number, string | 0> {
+  const spelled = z
+    .string(`must be a length of time, such as ${examples}`)
+    .regex(DURATION, `must be a number with a unit, such as ${examples}`)
+    .transform(toMs)
+    .refine((ms) => ms >= leastMs && ms <= mostMs, `must be from ${range}`);
+  // Zero needs no unit.
+  return z.preprocess((given) => (given === 0 || given === '0' ? '0ms' : given), spelled);
+}
+
+export const duration = lengthOfTime('500ms, 30s or 2m', 1, MAX_DURATION_MS, '1ms to 24h');
+export const durationOrZero = lengthOfTime('500ms, 30s or 2m', 0, MAX_DURATION_MS, '0 to 24h');
 
 /** A length of time in the data, which no timer has to wait out. */
-export const span = z
-  .string('must be a length of time, such as 5m or 90d')
-  .regex(DURATION, 'must be a number with a unit, such as 30s, 5m, 12h or 90d')
-  .transform(toMs)
-  .refine((ms) => ms >= 1 && ms <= MAX_SPAN_MS, 'must be from 1ms to 36500d');
+export const span = lengthOfTime('30s, 5m, 12h or 90d', 1, MAX_SPAN_MS, '1ms to 36500d');
+export const spanOrZero = lengthOfTime('30s, 5m, 12h or 90d', 0, MAX_SPAN_MS, '0 to 36500d');
 
 const START = 'must be earliest, latest, or a time with its zone, such as 2025-01-31T08:00:00Z';
 
