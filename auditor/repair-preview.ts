@@ -5,7 +5,7 @@ import { readRepairs } from '../store/ledger/audit-repairs.js';
 import type { Mendable } from '../store/ledger/wrong-keys.js';
 import type { Auditor } from './auditor.js';
 import { withDesk, type Audit, type Desk } from './repair-desk.js';
-import { MENDABLE } from './repair.js';
+import { MENDABLE, noKeys, type KeyCounts } from './repair.js';
 
 const MOST_EXAMPLES = 10;
 const MOST_REPAIRS = 100;
@@ -18,7 +18,7 @@ export interface Example {
 }
 
 export interface Preview extends Pick<Desk, 'entry' | 'audit' | 'skipped'> {
-  readonly mendable: Record<Mendable, number>;
+  readonly mendable: KeyCounts;
   /** The job's keys for which the audit could not tell the right rows. */
   readonly unlisted: number;
   /** The first few of each cause. */
@@ -27,7 +27,7 @@ export interface Preview extends Pick<Desk, 'entry' | 'audit' | 'skipped'> {
 
 export function previewRepair(auditor: Auditor, pipeline: Pipeline, audit?: Audit): Promise<Preview> {
   async function work(desk: Desk): Promise<Preview> {
-    const mendable = { sink: 0, job: 0 };
+    const mendable = noKeys();
     const examples: Example[] = [];
     for (const cause of MENDABLE) {
       for await (const page of desk.pages(cause)) {
@@ -39,7 +39,8 @@ export function previewRepair(auditor: Auditor, pipeline: Pipeline, audit?: Audi
     }
     const earlier = (await readRepairs(desk.postgres, [pipeline.name], MOST_REPAIRS)).filter(({ run }) => run === desk.audit.run);
     const corrected = earlier.reduce((sum, it) => sum + (it.corrected ?? 0), 0);
-    const unlisted = desk.audit.causes.job - desk.counts.job - corrected;
+    const { causes } = desk.audit;
+    const unlisted = causes.job + causes.late - desk.counts.job - desk.counts.late - corrected;
     return { entry: desk.entry, audit: desk.audit, skipped: desk.skipped, mendable, unlisted, examples };
   }
   return withDesk(auditor, pipeline, work, audit);

@@ -19,7 +19,17 @@ import type { Fix } from './repair-rule.js';
 
 const PROGRESS_MS = 3000;
 
-export const MENDABLE = ['sink', 'job'] as const;
+export const MENDABLE = ['sink', 'job', 'late'] as const;
+
+export type KeyCounts = Record<Mendable, number>;
+
+export const noKeys = (): KeyCounts => ({ sink: 0, job: 0, late: 0 });
+export const allKeys = ({ sink, job, late }: KeyCounts): number => sink + job + late;
+
+/** Such as "2 keys of the job's". */
+export function keysOf(cause: Mendable, keys: number): string {
+  return `${counted(keys, 'key')} ${cause === 'late' ? 'with late events' : `of the ${cause}'s`}`;
+}
 
 export interface RepairOrder {
   readonly causes: readonly Mendable[];
@@ -33,7 +43,7 @@ export interface Repaired {
   readonly run: number;
   /** Why nothing was mended, where the ceiling is. */
   readonly refusal?: string;
-  readonly mended: Record<Mendable, number>;
+  readonly mended: KeyCounts;
   readonly skipped: readonly Skipped[];
 }
 
@@ -81,22 +91,22 @@ async function mendAll(
   desk: Desk,
   causes: readonly Mendable[],
   record: Repair,
-): Promise<Repaired['mended']> {
+): Promise<KeyCounts> {
   const { postgres, entry, log, counts } = desk;
   const table = await openTable(stores, entry);
   await table.verify(entry);
   await table.checkLayout(entry);
-  if (causes.includes('job')) await desk.corrections.create();
+  if (causes.some((cause) => cause !== 'sink')) await desk.corrections.create();
   const mender = await openMender(stores, entry, () => retentionBounds(entry.definition, retention, Date.now()), log);
   if (causes.includes('sink')) await mender.checkPrivileges();
   const repair = await logRepair(postgres, entry.name, record);
-  const mended = { sink: 0, job: 0 };
+  const mended = noKeys();
   let toldAt = Date.now();
   for (const cause of causes) {
     for await (const page of desk.pages(cause)) {
       mended[cause] += await mendPage(desk, mender, repair, cause, page);
       if (Date.now() - toldAt < PROGRESS_MS) continue;
-      log.info(`Mended ${grouped(mended[cause])} of the ${cause}'s ${counted(counts[cause], 'key')}.`);
+      log.info(`Mended ${grouped(mended[cause])} of ${keysOf(cause, counts[cause])}.`);
       toldAt = Date.now();
     }
   }
@@ -112,7 +122,7 @@ export function repairPipeline(
 ): Promise<Repaired> {
   async function work(desk: Desk): Promise<Repaired> {
     const { postgres, counts, skipped, log } = desk;
-    const nothing = { run: desk.audit.run, mended: { sink: 0, job: 0 }, skipped };
+    const nothing = { run: desk.audit.run, mended: noKeys(), skipped };
     const causes = MENDABLE.filter((cause) => wanted.includes(cause) && counts[cause] > 0);
     const keys = causes.reduce((sum, cause) => sum + counts[cause], 0);
     const record = { kind: 'repair', run: nothing.run, isAutomatic: trigger === 'automatic' } as const;
@@ -130,5 +140,5 @@ export function repairPipeline(
 }
 
 export function describeSkipped({ cause, reason, keys }: Skipped): string {
-  return `${counted(keys, 'key')} of the ${cause}'s must be left alone: ${reason}.`;
+  return `${keysOf(cause, keys)} must be left alone: ${reason}.`;
 }

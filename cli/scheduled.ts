@@ -33,9 +33,9 @@ async function auditAndLog(auditor: Auditor, pipeline: Pipeline): Promise<boolea
 async function auditAndRepair(auditor: Auditor, pipeline: Pipeline): Promise<void> {
   const { autoRepair } = pipeline.audit;
   if (!(await auditAndLog(auditor, pipeline)) || !autoRepair) return;
-  const { repairPipeline } = await import('../auditor/repair.js');
+  const { allKeys, repairPipeline } = await import('../auditor/repair.js');
   const { mended } = await repairPipeline(auditor, pipeline, { ...autoRepair, trigger: 'automatic' });
-  if (mended.sink + mended.job > 0) await auditAndLog(auditor, pipeline);
+  if (allKeys(mended) > 0) await auditAndLog(auditor, pipeline);
 }
 
 async function keepOne(auditor: Auditor, scheduler: Scheduler, pipeline: Pipeline): Promise<void> {

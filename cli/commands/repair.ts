@@ -1,5 +1,5 @@
 import { previewRepair, type Example, type Preview } from '../../auditor/repair-preview.js';
-import { describeSkipped, MENDABLE, repairPipeline } from '../../auditor/repair.js';
+import { allKeys, describeSkipped, keysOf, MENDABLE, repairPipeline } from '../../auditor/repair.js';
 import { rowColumns, type Definition, type Pipeline } from '../../changelog/pipeline.js';
 import { cellJson } from '../../changelog/row.js';
 import { explainInputFault } from '../../connector/partitions.js';
@@ -39,6 +39,7 @@ function describePlan({ entry, mendable, examples }: Preview): string[] {
   const heads = {
     sink: `set ${counted(mendable.sink, 'key')} of ${table} to what the changelog has`,
     job: `correct ${counted(mendable.job, 'key')} in ${table}_corrected to what the source had`,
+    late: `correct ${keysOf('late', mendable.late)} in ${table}_corrected to what the source had`,
   };
   return MENDABLE.filter((cause) => mendable[cause] > 0).flatMap((cause) => {
     const own = examples.filter((it) => it.cause === cause).map((it) => describeExample(entry.definition, it));
@@ -60,8 +61,6 @@ function describeRest({ entry: { name }, audit, skipped, unlisted }: Preview): s
   ].filter((it) => it !== false);
 }
 
-const total = ({ sink, job }: Preview['mendable']): number => sink + job;
-
 async function show(context: Context, pipeline: Pipeline, isJson: boolean): Promise<Exit> {
   const { name } = pipeline;
   const preview = await previewRepair(context, pipeline, auditAndTell);
@@ -69,11 +68,11 @@ async function show(context: Context, pipeline: Pipeline, isJson: boolean): Prom
   const json = { pipeline: name, applied: false, run: audit.run, keys: mendable, skipped };
   const head = `${name}: run ${audit.run}, at ${audit.finishedAt}, said ${audit.verdict}.`;
   const lines = [
-    `${head} ${total(mendable) > 0 ? 'A repair would:' : 'There is nothing that a repair could mend.'}`,
+    `${head} ${allKeys(mendable) > 0 ? 'A repair would:' : 'There is nothing that a repair could mend.'}`,
     ...describePlan(preview),
     ...(audit.verdict === 'inconclusive' && audit.reason ? [audit.reason] : []),
     ...describeRest(preview),
-    ...(total(mendable) > 0 ? [`Nothing was changed. Run "trueup repair ${name} --apply" to do it.`] : []),
+    ...(allKeys(mendable) > 0 ? [`Nothing was changed. Run "trueup repair ${name} --apply" to do it.`] : []),
   ];
   await print(isJson ? JSON.stringify(json) : lines.map(harmless));
   return EXIT.done;
@@ -84,7 +83,7 @@ async function apply(context: Context, pipeline: Pipeline, isJson: boolean): Pro
   const { run, mended, skipped } = await repairPipeline(context, pipeline, { causes: MENDABLE, trigger: 'manual' }, auditAndTell);
   const deeds = [
     mended.sink > 0 && `mended ${counted(mended.sink, 'key')} of the table`,
-    mended.job > 0 && `corrected ${counted(mended.job, 'key')} of the job's`,
+    ...(['job', 'late'] as const).map((cause) => mended[cause] > 0 && `corrected ${keysOf(cause, mended[cause])}`),
   ].filter(Boolean);
   const done = `${name}: ${deeds.join(', and ') || 'mended nothing'}, from run ${run}.`;
   // Before the verification, which may fail.
@@ -92,7 +91,7 @@ async function apply(context: Context, pipeline: Pipeline, isJson: boolean): Pro
 
   await auditAndTell(context, pipeline);
   const after = await previewRepair(context, pipeline, auditAndTell);
-  const left = total(after.mendable);
+  const left = allKeys(after.mendable);
   const json = {
     pipeline: name,
     applied: true,

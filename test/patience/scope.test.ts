@@ -102,7 +102,7 @@ describe.skipIf(!HAS_DATABASES).each(ENGINES)('a scope in %s', (engine) => {
         });
         const postgres = await trueup.context.stores.ledger();
         const mendable = await countWrongKeys(postgres, await requireEntry(postgres, 'p'), audit.run);
-        expect(mendable, 'a key that may only have left the scope is not corrected away').toEqual({ sink: 1, job: 1 });
+        expect(mendable, 'a key that may only have left the scope is not corrected away').toEqual({ sink: 1, job: 1, late: 0 });
       }
       configure('', '1000d');
       expect(await trueup.audit('p')).toMatchObject({ verdict: 'match', reason: 'No row was in scope.' });

@@ -10,7 +10,7 @@ export const PATHS = [
 ];
 
 export const repair = (trueup: InProcess, order: Partial<RepairOrder> = {}, name = 'p') =>
-  repairPipeline(trueup.context, trueup.pipeline(name), { causes: ['sink', 'job'], trigger: 'manual', ...order });
+  repairPipeline(trueup.context, trueup.pipeline(name), { causes: ['sink', 'job', 'late'], trigger: 'manual', ...order });
 
 /** Changes the table `p` behind trueup's back. */
 export function vandal(project: Project, engine: Engine) {
