@@ -4,7 +4,7 @@ import { valueArray } from '../postgres/arrays.js';
 import type { Sql } from '../postgres/postgres.js';
 import type { Entry } from './pipelines.js';
 
-export type Mendable = 'sink' | 'job';
+export type Mendable = 'sink' | 'job' | 'late';
 
 /** Rows have a cell for every column. A key that is the sink's fault has none, since it is mended from the fold. */
 export interface WrongKey {
@@ -58,7 +58,8 @@ export async function forgetWrongKeys(sql: Sql, { id }: Entry, before: number): 
 
 export async function countWrongKeys(sql: Sql, { id }: Entry, run: number): Promise<Record<Mendable, number>> {
   const [counts] = await sql.query<Record<Mendable, number>>(
-    `SELECT count(*) FILTER (WHERE cause = 'sink') AS sink, count(*) FILTER (WHERE cause = 'job') AS job
+    `SELECT count(*) FILTER (WHERE cause = 'sink') AS sink, count(*) FILTER (WHERE cause = 'job') AS job,
+       count(*) FILTER (WHERE cause = 'late') AS late
      FROM trueup.wrong_keys WHERE pipeline = $1 AND run = $2`,
     [id, run],
   );
