@@ -13,7 +13,6 @@ const column = (name: string) => ({ columns: { id: 'INT', [name]: 'INT' } });
 const OP = { field: 'kind', add: ['I', 1], retract: ['D'] };
 const many = Array.from({ length: 33 }, (_, i) => `c${i}`);
 
-const TIMED = { columns: { id: 'INT', at: 'TIMESTAMP(3)' }, audit: { scope: { column: 'at', last: '1h' } } };
 const tolerating = (tolerance: object) => ({
   columns: { id: 'INT', note: 'STRING', n: 'DOUBLE' },
   audit: { tolerance, source: { postgres: 'postgres://db', query: 'SELECT 1' } },
@@ -61,7 +60,6 @@ test.each<[object, string]>([
   [{ format: ['json'] }, 'format must be a name such as debezium-json, or a mapping'],
   [{ format: { type: 'json', table: 'orders' } }, 'format.table is only for debezium-json, canal-json'],
   [{ format: { type: 'json', weight: { field: 'diff' } }, changelog: 'upsert' }, 'format.weight counts copies of whole rows'],
-  [{ window: { start: 'id' } }, 'window is so far only for audit.scope'],
   [{ format: 'change-csv', columns: { id: 'INT', n: 'INT' } }, 'format must say what RETRACT,key,old,new does'],
   [{ format: { type: 'change-csv', retract_means: 'update' }, columns: { id: 'INT' } }, 'columns must be two for change-csv'],
   [{ format: 'tuple-json' }, 'format must say what true stands for'],
@@ -78,7 +76,6 @@ test.each<[object, string]>([
   [{ format: { type: 'json', flag: { field: 'f' } } }, 'format.flag.true_means is missing'],
   [{ format: { type: 'json', flag: { field: 'id', true_means: 'add' } } }, 'format.flag.field is also a column'],
   [{ format: { type: 'debezium-json', flag: { field: 'f', true_means: 'add' } } }, 'format.flag is only for json'],
-  [{ changelog: 'delta' }, 'changelog is delta, which is not built yet'],
   [{ changelog: 'upsert', key: undefined }, 'key is needed for changelog: upsert'],
   [{ key: 'id' }, 'key must be a list'],
   [{ key: null }, 'key is empty'],
@@ -112,9 +109,6 @@ test.each<[object, string]>([
     { audit: { scope: { column: 'noet', last: '1h' } } },
     'audit.scope.column is "noet", which is not a column. Did you mean "note"?',
   ],
-  [{ ...TIMED, window: { start: 'at' } }, 'audit.scope takes whole windows, so it needs their length'],
-  [{ ...TIMED, window: { start: 'id', size: '1m' } }, 'audit.scope.column must be an edge of the window'],
-  [{ ...TIMED, window: { start: 'at', end: 'ends', size: '1m' } }, 'window.end is "ends", which is not a column'],
   [{ ...tolerating({}), audit: { tolerance: { n: { absolute: 1 } } } }, 'audit.tolerance applies only against a source'],
   [tolerating({ id: { absolute: 1 } }), 'audit.tolerance.id is in the key'],
   [tolerating({ note: { absolute: 1 } }), 'audit.tolerance.note is STRING, not a number'],
@@ -169,10 +163,7 @@ test('names that only Postgres forbids are fine in ClickHouse', () => {
 });
 
 test.each(NOT_BUILT)('%s is refused as not built yet', (setting) => {
-  const steps = setting.replace('pipelines.*.', '').split('.');
-  const given = steps.reduceRight<object>((value, name) => ({ [name]: value }), {});
-  const text = setting.startsWith('pipelines') ? yamlWith(given) : yamlWith({}, given);
-  expect(refusal(text)).toContain(`${setting.replace('*', 'p')} is not built yet`);
+  expect(refusal(yamlWith({}, { [setting]: {} }))).toContain(`${setting} is not built yet`);
 });
 
 test.each([
