@@ -12,10 +12,11 @@ import { idle } from './parts/idle.js';
 import { latency } from './parts/latency.js';
 import type { Part } from './parts/part.js';
 import { speed } from './parts/speed.js';
+import { windows } from './parts/windows.js';
 import { formatFigure, printTable, progress } from './report.js';
 import { startRig, type Rig } from './rig.js';
 
-const PARTS: Record<PartName, Part> = { decode, formats, speed, growth, fifty, latency, idle, bloat, audit, drift };
+const PARTS: Record<PartName, Part> = { decode, formats, speed, growth, fifty, latency, idle, bloat, audit, drift, windows };
 
 const options = readOptions();
 const machine = {

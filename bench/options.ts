@@ -6,7 +6,19 @@ import type { Engine } from '../changelog/pipeline.js';
 import { LINEUP } from './contenders/lineup.js';
 import { WORKLOAD_NAMES, type WorkloadName } from './input/workloads.js';
 
-const PART_NAMES = ['decode', 'formats', 'speed', 'growth', 'fifty', 'latency', 'idle', 'bloat', 'audit', 'drift'] as const;
+const PART_NAMES = [
+  'decode',
+  'formats',
+  'speed',
+  'growth',
+  'fifty',
+  'latency',
+  'idle',
+  'bloat',
+  'audit',
+  'drift',
+  'windows',
+] as const;
 export type PartName = (typeof PART_NAMES)[number];
 
 export interface Options {
@@ -47,7 +59,7 @@ export function readOptions(): Options {
     .addOption(someOf('contender', [...new Set(Object.values(LINEUP).flatMap(Object.keys))]))
     .option(
       '--size <records>',
-      'records in a workload; wide has a fifth (default: 1000000; 5000000 for audit, drift, and distinct into ClickHouse)',
+      'records in a workload, or stored windows; wide has a fifth (default: 1000000; 5000000 for audit, drift, and distinct into ClickHouse)',
       count,
     )
     .option('--runs <count>', 'runs of each contender, whose median is reported', count, 3)

@@ -33,12 +33,15 @@ function pipelineOf({ topic, engine, table, columns, audit }: Route): object {
 }
 
 /** Node's arguments for a command with default settings, in a consumer group of its own. */
-export function commandOf(rig: Rig, databases: Databases, routes: readonly Route[], ...words: string[]): string[] {
+export function commandFor(rig: Rig, databases: Databases, pipelines: object, ...words: string[]): string[] {
   const group = `trueup-${++workers}`;
   const file = join(folder, `${group}.yaml`);
-  const pipelines = Object.fromEntries(routes.map((route) => [route.table, pipelineOf(route)]));
   writeFileSync(file, stringify({ ...databases, kafka: { brokers: [rig.broker], group }, pipelines }));
   return [join(rig.dist, 'cli', 'main.js'), ...words, '--config', file];
+}
+
+export function commandOf(rig: Rig, databases: Databases, routes: readonly Route[], ...words: string[]): string[] {
+  return commandFor(rig, databases, Object.fromEntries(routes.map((route) => [route.table, pipelineOf(route)])), ...words);
 }
 
 export function startTrueup(rig: Rig, databases: Databases, routes: readonly Route[], ...flags: string[]): NodeProcess {

@@ -9,10 +9,16 @@ const BATCH_BYTES = 128 << 10;
 
 export const partitionOf = ({ key }: Change) => key % PARTITIONS;
 
+export interface Placed extends Message {
+  readonly partition: number;
+}
+
 export interface Topics {
   /** A new, empty topic. */
   create(): Promise<string>;
-  /** Appends the workload's records from `start` to `end`, by default all of them. Calls must not overlap. */
+  /** Calls must not overlap. */
+  send(topic: string, messages: Iterable<Placed>): Promise<void>;
+  /** Sends the workload's records from `start` to `end`, by default all of them. */
   append(topic: string, workload: Workload, part?: { start?: number; end?: number; dialect?: Dialect }): Promise<void>;
   /** A topic that holds the workload. It is filled once, and shared by all who ask. */
   holding(workload: Workload, dialect?: Dialect): Promise<string>;
@@ -43,7 +49,7 @@ export async function openTopics(broker: string, compression: string): Promise<T
       );
       return topic;
     },
-    async append(topic, workload, { start = 0, end = workload.records, dialect = 'flink' } = {}) {
+    async send(topic, messages) {
       const waiting = Array.from({ length: PARTITIONS }, () => ({ messages: [] as Message[], bytes: 0 }));
       let sending = Promise.resolve();
       async function flush(partition: number): Promise<void> {
@@ -52,16 +58,27 @@ export async function openTopics(broker: string, compression: string): Promise<T
         await sending;
         sending = producer.send(topic, partition, batch);
       }
-      for (let record = start; record < end; record++) {
-        const change = workload.change(record);
-        const message = { key: messageKey(change), value: messageValue(workload.columns, change, dialect) };
-        const queue = waiting[partitionOf(change)];
+      for (const message of messages) {
+        const queue = waiting[message.partition];
         queue.messages.push(message);
         queue.bytes += message.key.length + message.value.length;
-        if (queue.bytes >= BATCH_BYTES) await flush(partitionOf(change));
+        if (queue.bytes >= BATCH_BYTES) await flush(message.partition);
       }
       for (let partition = 0; partition < PARTITIONS; partition++) if (waiting[partition].bytes > 0) await flush(partition);
       await sending;
+    },
+    append(topic, workload, { start = 0, end = workload.records, dialect = 'flink' } = {}) {
+      function* messages(): Generator<Placed> {
+        for (let record = start; record < end; record++) {
+          const change = workload.change(record);
+          yield {
+            partition: partitionOf(change),
+            key: messageKey(change),
+            value: messageValue(workload.columns, change, dialect),
+          };
+        }
+      }
+      return topics.send(topic, messages());
     },
     async holding(workload, dialect = 'flink') {
       const content = `${workload.name} ${workload.records} ${dialect}`;

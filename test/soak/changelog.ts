@@ -1,15 +1,8 @@
+import { debezium } from './change.js';
+import type { Change } from './change.js';
+import { firings } from './firings.js';
 import type { Random } from './random.js';
 import type { Row, Sink } from './sinks.js';
-
-/** What one record says. A record with neither row is a bad one. */
-export interface Change {
-  before?: Row;
-  after?: Row;
-  key: string | null;
-  value: string | null;
-  /** Modulo the topic's partitions, where it goes. */
-  spread: number;
-}
 
 // Keys soon fall out of use. Otherwise a later update would hide a write that an upsert table had lost.
 const KEYS_IN_USE = 40;
@@ -22,14 +15,6 @@ const BAD_VALUES = [
   '{"before":null,"after":{"id":null},"op":"c"}',
   '{"before":null,"after":{"id":-7,"amount":0.001},"op":"c"}',
 ];
-
-const keyOf = ({ id, region }: Row) => JSON.stringify({ id, region });
-
-export function debezium(before: Row | undefined, after: Row | undefined, spread: number): Change {
-  const op = before && after ? 'u' : after ? 'c' : 'd';
-  const value = JSON.stringify({ before: before ?? null, after: after ?? null, op });
-  return { before, after, key: keyOf((after ?? before) as Row), value, spread };
-}
 
 function rowFor(slot: number, random: Random): Row {
   const amount = random.chance(0.1) ? null : random.between(-50_000, 5_000_000) / 100;
@@ -85,7 +70,11 @@ export interface Changelog {
 
 export function createChangelog(sink: Sink, random: Random): Changelog {
   const anywhere = () => random.between(0, 1 << 20);
-  const dialect = sink.changelog === 'upsert' ? upsert(random) : (sink.keyed ? keyedRetract : multiset)(random, anywhere);
+  const dialect = sink.window
+    ? firings(sink, random)
+    : sink.changelog === 'upsert'
+      ? upsert(random)
+      : (sink.keyed ? keyedRetract : multiset)(random, anywhere);
   let lagging: { change: Change; due: number }[] = [];
   let step = 0;
 

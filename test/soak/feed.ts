@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Kafka, Producer, RecordMetadata } from 'kafkajs';
-import { createChangelog, debezium } from './changelog.js';
-import type { Change, Changelog } from './changelog.js';
+import { debezium } from './change.js';
+import type { Change } from './change.js';
+import { createChangelog } from './changelog.js';
+import type { Changelog } from './changelog.js';
 import { CODECS, createPartitioner } from './kafka-client.js';
 import { Model } from './model.js';
 import type { Random } from './random.js';

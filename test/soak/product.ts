@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { atExit } from '../servers/cleanup.js';
-import { COLUMNS, KEY } from './sinks.js';
+import { shapeOf } from './sinks.js';
 import type { Sink } from './sinks.js';
 
 // Short, so that a takeover costs seconds and many faults fit into a run.
@@ -29,13 +29,11 @@ export interface Addresses {
 }
 
 function configuration({ sinks, backoffMs, isUnhurried }: Setup, { kafka, postgres, clickhouse }: Addresses): object {
-  const pipeline = ({ name, engine, mode, changelog, keyed, partitionBy }: Sink) => ({
-    from: { topic: name },
+  const pipeline = (sink: Sink) => ({
+    from: { topic: sink.name },
     format: 'debezium-json',
-    changelog,
-    key: keyed ? KEY : undefined,
-    columns: COLUMNS,
-    into: { engine, table: name, mode, partition_by: partitionBy },
+    ...shapeOf(sink),
+    into: { engine: sink.engine, table: sink.name, mode: sink.mode, partition_by: sink.partitionBy },
     batch: { records: 200, interval: '50ms' },
     // Some retractions never get their row, and an audit would wait its whole patience for each pipeline that has one.
     audit: { patience: '300ms' },

@@ -1,4 +1,4 @@
-import { debezium } from '../changelog.js';
+import { debezium } from '../change.js';
 import type { Sink } from '../sinks.js';
 import { eventually } from '../waiting.js';
 import type { Fault } from './fault.js';
@@ -7,7 +7,7 @@ const FIRST_ID = 2e9;
 // Long enough to outlast the faults of the other lanes.
 const LANDING_LIMIT_MS = 15_000;
 
-const isSignedInClickHouse = ({ engine, mode }: Sink) => engine === 'clickhouse' && mode === 'sign';
+const isSignedInClickHouse = ({ engine, mode, window }: Sink) => engine === 'clickhouse' && mode === 'sign' && !window;
 
 /**
  * A row that comes and goes twice, each time in a block of its own. Given no token, ClickHouse knows a block by its

@@ -1,6 +1,6 @@
 // Topics that change under the workers.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { debezium } from '../changelog.js';
+import { debezium } from '../change.js';
 import { createPartitioner } from '../kafka-client.js';
 import { eventually } from '../waiting.js';
 import type { Fault } from './fault.js';

@@ -1,0 +1,94 @@
+import type { Engine } from '../../changelog/pipeline.js';
+import { query } from '../check.js';
+import { atMost, failed, type Goal } from '../goals.js';
+import { JOBS, windowedJob, type Job, type Reach } from '../input/firings.js';
+import { startNode } from '../node-process.js';
+import { commandFor } from '../product.js';
+import { printTable, progress } from '../report.js';
+import type { Databases, Rig } from '../rig.js';
+import { median } from '../trial.js';
+import type { Part } from './part.js';
+
+const STANDARD_WINDOWS = 1_000_000;
+const MOST_GROWTH = 2;
+const BATCH_RECORDS = 5000;
+const TIMED_BATCHES = 10;
+const REACHES: Reach[] = ['recent', 'any'];
+
+interface Costs {
+  /** While the windows were stored, with default batches. */
+  readonly recordsPerSecond: number;
+  readonly batchMs: Partial<Record<Reach, number>>;
+  readonly fault?: string;
+}
+
+async function measure(rig: Rig, databases: Databases, engine: Engine, job: Job, windows: number, runs: number): Promise<Costs> {
+  const topic = await rig.topics.create();
+  const firings = windowedJob(job);
+  async function seconds(messages: Parameters<typeof rig.topics.send>[1], batch?: object): Promise<number> {
+    await rig.topics.send(topic, messages);
+    await rig.settle();
+    const pipeline = { from: { topic }, ...firings.settings, into: { engine, table: 'firings' }, batch };
+    const started = performance.now();
+    await startNode(commandFor(rig, databases, { firings: pipeline }, 'run', '--once')).ended;
+    return (performance.now() - started) / 1000;
+  }
+
+  const recordsPerSecond = windows / (await seconds(firings.open(windows)));
+  const batchMs: Costs['batchMs'] = {};
+  for (const reach of job.settings.window ? REACHES : []) {
+    const costs: number[] = [];
+    for (let run = 0; run < runs; run++) {
+      const start = await seconds(firings.open(1));
+      const whole = await seconds(firings.revise(BATCH_RECORDS * TIMED_BATCHES, reach), { records: BATCH_RECORDS });
+      costs.push(((whole - start) * 1000) / TIMED_BATCHES);
+    }
+    batchMs[reach] = median(costs);
+  }
+  await rig.topics.remove(topic);
+
+  const [found] = await query<{ windows: string; events: string }>(
+    databases,
+    engine,
+    'SELECT count(*) AS windows, sum(n) AS events FROM firings_live',
+  );
+  const [actual, expected] = [found, firings.totals()].map((it) => `${it.windows} windows of ${it.events} events`);
+  return { recordsPerSecond, batchMs, ...(actual !== expected && { fault: `${actual} instead of ${expected}` }) };
+}
+
+/** Whether a batch of firings costs more when a hundred times as many windows are stored. */
+export const windows: Part = async ({ engine: engines, size = STANDARD_WINDOWS, runs }, getRig) => {
+  const rig = await getRig();
+  const results = [];
+  const goals: Goal[] = [];
+  for (const engine of engines) {
+    for (const job of JOBS) {
+      const title = `${job.name} into ${engine}`;
+      progress(title);
+      const costsAt = (stored: number) => rig.withDatabases((databases) => measure(rig, databases, engine, job, stored, runs));
+      const [few, many] = [await costsAt(Math.ceil(size / 100)), await costsAt(size)];
+      const fault = few.fault ?? many.fault;
+      if (fault) goals.push(failed(title, fault));
+      const [recent, any] = REACHES.map((reach) => (many.batchMs[reach] ?? NaN) / (few.batchMs[reach] ?? NaN));
+      results.push({ engine, job: job.name, few, many, recent, any });
+      if (!job.settings.window) continue;
+      goals.push(
+        atMost(`${title}, a batch for recent windows`, recent, MOST_GROWTH),
+        atMost(`${title}, a batch for any windows`, any, MOST_GROWTH),
+      );
+    }
+  }
+  printTable(
+    `A batch of ${BATCH_RECORDS} firings with ${size} stored windows, beside a hundredth of them`,
+    results.map(({ engine, job, many, recent, any }) => ({
+      engine,
+      job,
+      'new windows a second': many.recordsPerSecond,
+      'recent, ms': many.batchMs.recent,
+      'recent, growth': recent,
+      'any, ms': many.batchMs.any,
+      'any, growth': any,
+    })),
+  );
+  return { results, goals };
+};
