@@ -18,7 +18,13 @@ export const LATENESS_EDGES_MS: readonly number[] = [
   UNBOUNDED_MS,
 ];
 
+/** With the pipeline's own lateness among them, so that no bucket has both what that keeps and what it does not. */
+export function latenessEdges(allowedMs: number): number[] {
+  return [...new Set([...LATENESS_EDGES_MS, allowedMs])].sort((a, b) => a - b);
+}
+
 /** The upper edge of the bucket for something that came so long after its window's end. */
-export function latenessBucket(lateMs: number): number {
-  return LATENESS_EDGES_MS.find((edge) => lateMs < edge) ?? UNBOUNDED_MS;
+export function latenessBucket(lateMs: number, allowedMs = 0): number {
+  const edge = LATENESS_EDGES_MS.find((it) => lateMs < it) ?? UNBOUNDED_MS;
+  return lateMs < allowedMs ? Math.min(edge, allowedMs) : edge;
 }
