@@ -15,6 +15,8 @@ export interface Window extends Edges {
   readonly slideMs?: number;
   /** How long after its end, in event time, a window takes late events. */
   readonly latenessMs: number;
+  /** How long a partition that is read to its end must be silent not to hold event time back. */
+  readonly idleMs?: number;
 }
 
 /** One key's window. */

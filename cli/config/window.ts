@@ -6,7 +6,7 @@ import { isTimeType, type Window } from '../../changelog/window.js';
 import { notAColumn, type Report } from './problems.js';
 import type { PipelineSettings as Settings } from './schema.js';
 import { section } from './sections.js';
-import { span, spanOrZero, text, yesOrNo } from './values.js';
+import { duration, span, spanOrZero, text, yesOrNo } from './values.js';
 
 export const WINDOW = section({
   start: text.describe("The column with the window's start"),
@@ -14,6 +14,7 @@ export const WINDOW = section({
   size: span.optional().describe("The window's length, such as 5m. Sessions have none"),
   slide: span.optional().describe('For hopping windows: how far apart they start'),
   lateness: spanOrZero.optional().describe("How long after a window's end the job takes late events. None by default"),
+  idle: duration.optional().describe('How long a partition that is read to its end must be silent not to hold event time back'),
   merging: yesOrNo.default(false).describe('Whether a firing replaces the earlier ones whose window it contains'),
 });
 
@@ -54,6 +55,7 @@ export function windowOf(settings: Settings, format: Format, report: Report): Wi
     sizeMs: window?.size,
     slideMs: window?.slide,
     latenessMs: window?.lateness ?? 0,
+    idleMs: window?.idle,
   };
   if (inKey?.kind === 'time' && whole.sizeMs === undefined) {
     if (window && (window.lateness !== undefined || window.slide !== undefined || window.merging))
