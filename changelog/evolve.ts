@@ -1,5 +1,6 @@
 import { clickHouseWideningObstacle, gainsNanoseconds, spellType, widens } from './column-type.js';
 import { flagOf, type Format } from './format.js';
+import { hasSideRows } from './key-state.js';
 import { columnsRead, layoutOf, sortingKey } from './layout.js';
 import type { Column, Definition } from './pipeline.js';
 import { pathOf } from './reading/reading.js';
@@ -16,10 +17,13 @@ function withStoredOrder(stored: Definition, wanted: Definition): Column[] {
   return [...stored.columns.map((column) => find(wanted, column.name) ?? column), ...added];
 }
 
-function fixedParts({ input, changelog, key, into }: Definition): Record<string, string> {
+const isSummed = ({ sum }: Definition, name: string): boolean => sum?.includes(name) ?? false;
+
+function fixedParts({ input, changelog, merging, key, into }: Definition): Record<string, string> {
   return {
     from: input,
     changelog,
+    'window.merging': merging ? `true (${merging.start} to ${merging.end})` : 'false',
     key: `[${key.toSorted().join(', ')}]`,
     'into.engine': into.engine,
     'into.table': into.table,
@@ -88,7 +92,9 @@ function obstacleToChange(stored: Definition, wanted: Definition, was: Column): 
   const now = find(wanted, was.name);
   if (!now) return `the column ${was.name} is gone from the configuration`;
   const isMatched = stored.changelog === 'retract' || stored.key.includes(was.name);
-  const reread = isMatched ? obstacleToReread(was, now) : undefined;
+  const isTotal = isSummed(stored, was.name);
+  if (isTotal !== isSummed(wanted, was.name)) return `the column ${was.name} was ${isTotal ? 'taken out of' : 'added to'} sum`;
+  const reread = isMatched || isTotal ? obstacleToReread(was, now) : undefined;
   const [from, to] = [spellType(was.type), spellType(now.type)];
   if (reread ?? from === to) return reread;
   const change = `the column ${was.name} changed from ${from} to ${to}`;
@@ -104,8 +110,7 @@ function obstacleToChange(stored: Definition, wanted: Definition, was: Column): 
   if (!isSameType && isSortedBy(stored, wanted, was))
     return `${change}, and ClickHouse cannot change a column of the sorting key or the partition key`;
   // The table is asked whether it has a later year. Under the retract rule the ledger has further rows, which may yet be shown.
-  const hasSideRows = stored.changelog === 'retract' && stored.into.mode === 'upsert';
-  if (gainsNanoseconds(was.type, now.type) && !hasSideRows) return undefined;
+  if (gainsNanoseconds(was.type, now.type) && !hasSideRows(stored)) return undefined;
   const why = clickHouseWideningObstacle(was.type, now.type);
   return why && `${change}, ${why}`;
 }
@@ -113,15 +118,20 @@ function obstacleToChange(stored: Definition, wanted: Definition, was: Column): 
 /** The names under which the ledger would know of values that a column did not get. */
 export const fieldsOf = (column: Column): string[] => [pathOf(column)[0], pathOf(column).join('.')];
 
-function obstacleToAdd(stored: Definition, column: Column, ignoredFields: readonly string[]): string | undefined {
+function obstacleToAdd(
+  stored: Definition,
+  wanted: Definition,
+  column: Column,
+  ignoredFields: readonly string[],
+): string | undefined {
   const { name, type } = column;
   // Nobody notes what else is in a field that a path leads into.
   const seen = [...ignoredFields, ...stored.columns.map((it) => pathOf(it)[0])];
   if (!type.nullable) return `the new column ${name} is NOT NULL, but the rows written so far have no value for it`;
-  if (stored.changelog === 'retract' && fieldsOf(column).some((field) => seen.includes(field))) {
-    return `the new column ${name} had values in earlier records, which were written without it, so their retractions would not match`;
-  }
-  return undefined;
+  if (!fieldsOf(column).some((field) => seen.includes(field))) return undefined;
+  const missed = `the new column ${name} had values in earlier records, which were written without it`;
+  if (stored.changelog === 'retract') return `${missed}, so their retractions would not match`;
+  return isSummed(wanted, name) ? `${missed}, so its totals would be short` : undefined;
 }
 
 /** The configured definition for a table that is filled anew. What stays of the stored one keeps its order, and so do the views. */
@@ -145,12 +155,12 @@ export function evolve(stored: Definition, wanted: Definition, ignoredFields: re
   const columns = withStoredOrder(stored, wanted);
   const obstacle = [
     ...stored.columns.map((column) => obstacleToChange(stored, wanted, column)),
-    ...columns.slice(stored.columns.length).map((column) => obstacleToAdd(stored, column, ignoredFields)),
+    ...columns.slice(stored.columns.length).map((column) => obstacleToAdd(stored, wanted, column, ignoredFields)),
     obstacleToReformat(stored, wanted),
     obstacleToRename(stored, wanted),
     obstacleToReorder(stored, wanted),
   ].find(Boolean);
   return obstacle
     ? { obstacle }
-    : { next: { ...stored, format: nextFormat(stored.format, wanted.format), columns, into: wanted.into } };
+    : { next: { ...stored, format: nextFormat(stored.format, wanted.format), sum: wanted.sum, columns, into: wanted.into } };
 }

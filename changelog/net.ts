@@ -5,7 +5,7 @@ import { HASH_WORDS, hashRows } from './row-hash.js';
 
 /**
  * What a batch comes to. Under `retract` it is the distinct rows whose weights do not cancel, each with the sum as its
- * weight. Under `upsert` it is each key's last row.
+ * weight. Under `upsert` it is each key's last row. Deltas and merging sessions are not netted: see firings.ts.
  */
 export interface Effect extends Rows {
   /** For every row of `changes`, the hash of what was netted: the row under `retract`, the key under `upsert`. */

@@ -1,7 +1,8 @@
 /** Where a pipeline stands in its input, and the faults of an input that make it stop. */
 import type { Position, Positions } from '../changelog/messages.js';
-import type { Pipeline, Start } from '../changelog/pipeline.js';
+import type { Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
+import { offsetsOf } from '../source/ranges.js';
 import { Expired, Replaced, type Source, type Survey } from '../source/source.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { addPartitions, readPositions } from '../store/ledger/positions.js';
@@ -16,10 +17,12 @@ export interface Standing {
 /** Surveys the input, and refuses one that cannot give a right table from these positions. It writes nothing. */
 export async function checkInput({ from, definition }: Pipeline, source: Source, positions: Positions): Promise<Survey> {
   const survey = await source.survey(positions);
-  if (definition.changelog !== 'retract') return survey;
+  if (definition.changelog === 'upsert') return survey;
+  const isDelta = definition.changelog === 'delta';
   if (survey.compaction) {
+    const needed = isDelta ? 'records that a delta' : 'rows and retractions that a retract';
     throw new Refusal(
-      `The ${source.name} is compacted, which drops rows and retractions that a retract changelog needs. ` +
+      `The ${source.name} is compacted, which drops ${needed} changelog needs. ` +
         'Set cleanup.policy=delete on it, or use changelog: upsert if the last record of a key is all that counts.',
     );
   }
@@ -27,18 +30,11 @@ export async function checkInput({ from, definition }: Pipeline, source: Source,
   if (lacking && positions.size === 0 && from.kind === 'topic' && from.start === undefined) {
     throw new Refusal(
       `The beginning of ${source.name} has expired: partition ${lacking[0]} starts at offset ${lacking[1].start.offset}. ` +
-        'Rows that were added before then would be missing. To accept that, set from.start to earliest, latest or a time.',
+        `${isDelta ? 'Amounts' : 'Rows'} that were added before then would be missing. ` +
+        'To accept that, set from.start to earliest, latest or a time.',
     );
   }
   return survey;
-}
-
-export async function offsetsOf(start: Start | undefined, source: Source, { partitions }: Survey): Promise<Map<number, number>> {
-  const timed = typeof start === 'number' ? await source.offsetsAt(start) : undefined;
-  const offsetOf = (partition: number, end: number): number => (start === 'latest' ? end : (timed?.get(partition) ?? 0));
-  return new Map(
-    [...partitions].map(([partition, { start, end }]) => [partition, Math.max(start.offset, offsetOf(partition, end))]),
-  );
 }
 
 /** Reads the ledger's positions, checks them against the input, and gives a position to every partition that has none. */

@@ -1,6 +1,8 @@
 /** The one place that sees combinations of changelog kind, engine and mode. */
-import { copyRows, keyRows, type Merges, type Records, type Rows } from '../changelog/changes.js';
+import { copyRows, keyRows, type Merges } from '../changelog/changes.js';
+import { hasKeyRows, hasSideRows } from '../changelog/key-state.js';
 import { net } from '../changelog/net.js';
+import type { ChangelogKind } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import { createCourier, type Courier } from '../store/clickhouse/courier.js';
 import { openCorrections, type Corrections } from '../store/corrections.js';
@@ -8,7 +10,7 @@ import { readKeyRows, writeKeyRows } from '../store/ledger/key-rows.js';
 import { forgetKeys, type Entry } from '../store/ledger/pipelines.js';
 import { inIndexOrder } from '../store/postgres/index-order.js';
 import { namesOf } from '../store/postgres/layout.js';
-import type { Postgres, Sql } from '../store/postgres/postgres.js';
+import type { Postgres } from '../store/postgres/postgres.js';
 import { postgresSignSink } from '../store/postgres/sign-sink.js';
 import { postgresSwaps, type Swaps } from '../store/postgres/swaps.js';
 import { moveMarker } from '../store/postgres/table.js';
@@ -16,6 +18,7 @@ import { postgresUpsertSink } from '../store/postgres/upsert-sink.js';
 import type { Stores } from '../store/stores.js';
 import type { Sink, Write } from '../store/table.js';
 import type { Couriers } from './delivery.js';
+import { firingRule, type Apply } from './firing-rule.js';
 import { retractRule } from './retract-rule.js';
 import { upsertRule } from './upsert-rule.js';
 
@@ -29,8 +32,7 @@ interface Writes {
 }
 
 export interface Plan extends Writes {
-  /** Like a `Sink`, for a batch that is not netted yet. It overwrites the weights. */
-  readonly apply: (records: Records) => Promise<(sql: Sql, batch: number) => Promise<Merges>>;
+  readonly apply: Apply;
   readonly corrections: Corrections;
   /** Set where the sink writes to the outbox. */
   readonly courier?: Couriers;
@@ -47,7 +49,7 @@ function postgresPlan(postgres: Postgres, entry: Entry): Writes {
   const mark: Write = (sql, batch) => moveMarker(sql, entry, batch);
   const swaps = postgresSwaps(entry);
   const upsert = postgresUpsertSink(entry);
-  const rows = definition.changelog === 'retract' ? retractRule(entry, swaps, upsert) : upsert;
+  const rows = hasSideRows(definition) ? retractRule(entry, swaps, upsert) : upsert;
   const sink = definition.into.mode === 'sign' ? postgresSignSink(entry) : rows;
   return {
     sink: async (effect) => inTurn(await sink(inIndexOrder(effect, definition)), mark),
@@ -57,42 +59,53 @@ function postgresPlan(postgres: Postgres, entry: Entry): Writes {
   };
 }
 
+/** An upsert sink that sets the ledger's copy of each row too. Its write does rely on the effect's memory. */
+function keepingRows(entry: Entry, sink: Sink): Sink {
+  return async (effect) => inTurn((sql) => writeKeyRows(sql, entry, effect), await sink(effect));
+}
+
 /** ClickHouse cannot be asked within the commit which row a key shows, so the retract rule works on the ledger's copy. */
 function mirroredRetractRule(entry: Entry, sink: Sink): Sink {
   const swaps: Swaps = {
     stage: (_, keys) => () => Promise.resolve([...keys]),
     shown: (sql, rows) => readKeyRows(sql, entry, rows),
   };
-  const both = async (rows: Rows): Promise<Write> =>
-    inTurn((sql) => writeKeyRows(sql, entry, rows), await sink(net(rows.changes, 'upsert')));
-  const rule = retractRule(entry, swaps, both);
+  const both = keepingRows(entry, sink);
+  const rule = retractRule(entry, swaps, ({ changes }) => both(net(changes, 'upsert')));
   return (effect) => rule(copyRows(effect));
 }
 
 function clickHousePlan(courier: Courier, entry: Entry): Writes {
-  const { changelog, into } = entry.definition;
-  const sink = into.mode === 'upsert' && changelog === 'retract' ? mirroredRetractRule(entry, courier.sink) : courier.sink;
+  const sink = hasSideRows(entry.definition) ? mirroredRetractRule(entry, courier.sink) : courier.sink;
   return { sink, empty: courier.empty, rowsOf: (keys) => courier.rowsOf(keys) };
 }
 
+const NO_MERGES: Merges = new Map();
+
+function netting(changelog: ChangelogKind, sink: Sink): Apply {
+  return async ({ changes }) => {
+    const write = await sink(net(changes, changelog));
+    return (sql, batch) => write(sql, batch).then(() => NO_MERGES);
+  };
+}
+
 export async function plan(stores: Stores, entry: Entry, log: Log): Promise<Plan> {
-  const { changelog, into, key } = entry.definition;
+  const { changelog, merging, into, key } = entry.definition;
   const postgres = await stores.ledger();
   const corrections = await openCorrections(stores, entry);
   const blocks =
     into.engine === 'postgres' ? undefined : createCourier(await stores.clickhouse(), postgres, entry, stores.timeouts, log);
   const own = blocks ? clickHousePlan(blocks, entry) : postgresPlan(postgres, entry);
-  const courier = blocks && { ...blocks, corrections };
-  const planned = { ...own, corrections, courier, empty: inTurn((sql) => forgetKeys(sql, entry), own.empty) };
-  const isDirect = into.mode === 'upsert' || changelog === 'retract';
-  const sink = isDirect ? own.sink : upsertRule(entry, own.sink);
+  const isMirrored = hasKeyRows(entry.definition);
+  const keeping = into.mode === 'sign' ? upsertRule : keepingRows;
+  // The retract rule keeps its own copy.
+  const sink = isMirrored && changelog !== 'retract' ? keeping(entry, own.sink) : own.sink;
   return {
-    ...planned,
     sink,
-    rowsOf: isDirect ? own.rowsOf : (keys) => readKeyRows(postgres, entry, keyRows(keys, key.length)),
-    async apply({ changes }) {
-      const write = await sink(net(changes, changelog));
-      return (sql, batch) => write(sql, batch).then(() => new Map());
-    },
+    apply: changelog === 'delta' || merging ? firingRule(entry, sink) : netting(changelog, sink),
+    empty: inTurn((sql) => forgetKeys(sql, entry), own.empty),
+    rowsOf: isMirrored ? (keys) => readKeyRows(postgres, entry, keyRows(keys, key.length)) : own.rowsOf,
+    corrections,
+    courier: blocks && { ...blocks, corrections },
   };
 }

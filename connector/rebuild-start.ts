@@ -3,12 +3,13 @@ import type { Position, Positions } from '../changelog/messages.js';
 import type { Pipeline, Start } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
+import { offsetsOf } from '../source/ranges.js';
 import { Replaced, type Source, type Survey } from '../source/source.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { readOrigins } from '../store/ledger/positions.js';
 import type { Beginning } from '../store/ledger/rebuilds.js';
 import type { Sql } from '../store/postgres/postgres.js';
-import { checkInput, offsetsOf } from './partitions.js';
+import { checkInput } from './partitions.js';
 
 /** A place in a topic, or each partition's first offset. */
 export type Point = Start | Readonly<Record<number, number>>;

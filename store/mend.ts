@@ -1,7 +1,7 @@
 /** Sets keys' whole state, past the connector's rules: the table's rows, and what the ledger keeps so that later records apply. */
 import { within, type Bound } from '../changelog/bounds.js';
 import { allRows, Changes, keyRows } from '../changelog/changes.js';
-import type { Definition } from '../changelog/pipeline.js';
+import { hasKeyRows, hasSideRows } from '../changelog/key-state.js';
 import { settle } from '../changelog/resolve.js';
 import { dropTrailingNulls, NOTHING, type Counts } from '../changelog/row.js';
 import type { Log } from '../runtime/log.js';
@@ -50,11 +50,7 @@ export interface Mender {
 /** Each is a few look-ups under the lock. */
 const MOST_DISPLACEMENTS = 200;
 
-export const hasSideRows = ({ changelog, into }: Definition): boolean => changelog === 'retract' && into.mode === 'upsert';
-
-export function hasKeyRows({ changelog, into }: Definition): boolean {
-  return changelog === 'retract' ? into.mode === 'upsert' && into.engine === 'clickhouse' : into.mode === 'sign';
-}
+export { hasKeyRows, hasSideRows };
 
 /** Rows outside `bounds` have expired. They are not brought back, but the ledger keeps them, as it would have. */
 export async function openMender(stores: Stores, entry: Entry, bounds: () => readonly Bound[], log: Log): Promise<Mender> {

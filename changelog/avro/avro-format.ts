@@ -85,7 +85,7 @@ export function avroFormat(format: AvroFormatOptions, definition: Definition, li
 
   /** A key in some other serde does no harm where the value has all of the key's columns. */
   function needsKey({ json, type }: Part): boolean {
-    return json === null ? definition.changelog === 'upsert' : !keyColumns.every((column) => holds(type, column));
+    return json === null ? definition.changelog !== 'retract' : !keyColumns.every((column) => holds(type, column));
   }
 
   let current = formatFor(NO_SCHEMA, NO_SCHEMA);

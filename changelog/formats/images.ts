@@ -31,7 +31,7 @@ export class ImageWriter {
     private readonly columns: readonly Column[],
     private readonly keyWidth: number,
     private readonly limits: Limits,
-    private readonly isUpsert: boolean,
+    private readonly takesUnsent: boolean,
     private readonly key: MessageKey,
   ) {
     this.writers = columns.map((column, c) => ({ column, cell: columnCell(column, c < keyWidth, limits) }));
@@ -108,7 +108,7 @@ export class ImageWriter {
 
   private writeUnsent(c: number, into: Changes, at: number): number {
     // Storing the placeholder would overwrite the value that it stands for.
-    if (!this.isUpsert || c < this.keyWidth) {
+    if (!this.takesUnsent || c < this.keyWidth) {
       throw new BadRecord('is a placeholder for a value that was not sent. Set REPLICA IDENTITY FULL on the source table');
     }
     return at + into.bytes.u8.write(UNSENT_CELL, at);

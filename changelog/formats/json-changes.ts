@@ -21,10 +21,18 @@ interface Setting {
   readonly tables: SourceTables;
 }
 
+const notADelta = (action: Action): BadRecord =>
+  new BadRecord(
+    `${action === 'update' ? 'replaces' : 'retracts'} a row, and under changelog: delta a record can only add to one. ` +
+      'If the job writes whole results, use changelog: retract or upsert',
+  );
+
 /** Turns a JSON message into changes, by the meaning that the changelog's kind gives it. */
 export class JsonChanges {
   private readonly keyWidth: number;
-  private readonly isUpsert: boolean;
+  /** Whether a record is applied to its key's row, as under `upsert` and `delta`, and not counted as a row of its own. */
+  private readonly isByKey: boolean;
+  private readonly isDelta: boolean;
   /** Whether a removal comes as a message of its own, so that a tombstone only repeats it. */
   readonly announcesRemovals: boolean;
   /** The image that holds the row which a removal names. */
@@ -45,11 +53,14 @@ export class JsonChanges {
     { envelope, definition, limits, observer, key, tables }: Setting,
   ) {
     this.keyWidth = definition.key.length;
-    this.isUpsert = definition.changelog === 'upsert';
+    this.isByKey = definition.changelog !== 'retract';
+    this.isDelta = definition.changelog === 'delta';
     this.announcesRemovals = markField(envelope) !== undefined;
     this.message = new JsonMessage(envelope, columns, limits, observer);
     this.removed = envelope.images?.changed === undefined ? this.message.before : this.message.after;
-    this.images = new ImageWriter(this.message.tokens, columns, this.keyWidth, limits, this.isUpsert, key);
+    // Under merging, the row that has an unsent value may be merged away by a record in between.
+    const takesUnsent = definition.changelog === 'upsert' && !definition.merging;
+    this.images = new ImageWriter(this.message.tokens, columns, this.keyWidth, limits, takesUnsent, key);
     this.key = key;
     this.tables = tables;
   }
@@ -70,7 +81,7 @@ export class JsonChanges {
     if (this.tables.wanted !== undefined) return;
     this.size = size;
     this.message.tokens.clear();
-    if (this.isUpsert) this.remove(bytes, into);
+    if (this.isByKey) this.remove(bytes, into);
     else if (!this.announcesRemovals) throw new BadRecord('is a tombstone, which names no row to retract. Use changelog: upsert');
   }
 
@@ -99,16 +110,17 @@ export class JsonChanges {
   }
 
   private writeChanges(bytes: Bytes, action: Action, into: Changes): void {
-    const { message, isUpsert } = this;
-    const copies = isUpsert ? 1 : message.copies;
+    const { message, isByKey } = this;
+    if (this.isDelta && action !== 'add') throw notADelta(action);
+    const copies = isByKey ? 1 : message.copies;
     if (action === 'retract')
-      return isUpsert ? this.remove(bytes, into) : this.writeRow(bytes, this.removed, NO_IMAGE, -copies, into);
-    if (action === 'update' && !isUpsert) {
+      return isByKey ? this.remove(bytes, into) : this.writeRow(bytes, this.removed, NO_IMAGE, -copies, into);
+    if (action === 'update' && !isByKey) {
       message.completeBefore();
       this.writeRow(bytes, message.before, NO_IMAGE, -1, into);
     }
-    this.writeRow(bytes, message.after, action === 'update' && isUpsert ? message.before : NO_IMAGE, copies, into);
-    if (action === 'update' && isUpsert) this.removeChangedKey(bytes, into);
+    this.writeRow(bytes, message.after, action === 'update' && isByKey ? message.before : NO_IMAGE, copies, into);
+    if (action === 'update' && isByKey) this.removeChangedKey(bytes, into);
   }
 
   /** The keys that the message which was just decoded or rejected would change, as far as they can be told. */
@@ -133,7 +145,7 @@ export class JsonChanges {
     message.completeBefore();
     // The message may have been rejected before its key was looked at.
     unlessBad(() => {
-      for (const image of images) if (message.hasImage(image)) this.borrowKey(bytes, image, ABSENT, this.isUpsert);
+      for (const image of images) if (message.hasImage(image)) this.borrowKey(bytes, image, ABSENT, this.isByKey);
     });
     return images
       .filter((image) => message.hasColumns(image, this.keyWidth || this.columns.length))
@@ -155,8 +167,8 @@ export class JsonChanges {
       const fix = weight < 0 ? '. If the producer sends no whole old rows, use changelog: upsert' : '';
       throw new BadRecord(`has no ${JSON.stringify(message.imageName(image))} row${fix}`);
     }
-    this.borrowKey(bytes, image, ABSENT, this.isUpsert);
-    if (this.isUpsert && !message.hasColumns(image, this.keyWidth)) this.key.refuseIfForeign(bytes);
+    this.borrowKey(bytes, image, ABSENT, this.isByKey);
+    if (this.isByKey && !message.hasColumns(image, this.keyWidth)) this.key.refuseIfForeign(bytes);
     if (this.images.write(bytes, this.size, image, old, this.columns.length, weight, into)) this.isPartial = true;
   }
 

@@ -14,7 +14,7 @@ const EMPTY: Field = { text: '', isQuoted: false };
 const placesIn = ({ slots }: Layout): string => JSON.stringify(slots.map((slot) => slot?.name));
 
 export function csvReader(format: Orders, definition: Definition): LineReader {
-  const isUpsert = definition.changelog === 'upsert';
+  const isByKey = definition.changelog !== 'retract';
   const columns = definition.columns.map(fieldName);
   const plain = plainLayouts(format, definition);
   const isPlain = (layout: Layout): boolean => plain.some((it) => placesIn(it) === placesIn(layout) && it.old === layout.old);
@@ -44,7 +44,7 @@ export function csvReader(format: Orders, definition: Definition): LineReader {
     if (layout && fields.length < MAX_FIELDS) return layout;
     const { slots } = layouts[0];
     const endsWithKey = fields.length === slots.findLastIndex((slot) => slot?.isKey) + 1;
-    const isRemoval = isUpsert && action === 'retract' && !(format.type === 'change-csv' && format.retractMeans === 'update');
+    const isRemoval = isByKey && action === 'retract' && !(format.type === 'change-csv' && format.retractMeans === 'update');
     if (isRemoval && endsWithKey) return layouts[0];
     const names = slots.map((slot) => slot?.name ?? 'the action').join(', ');
     const fix = filled > slots.length ? '. Put a value that holds the separator in quotes, or add the missing column' : '';
@@ -76,16 +76,17 @@ export function csvReader(format: Orders, definition: Definition): LineReader {
       return `{${row}}`;
     };
     if (format.type !== 'change-csv' || layout.old === undefined || layout.new === undefined) {
-      return changeOf(action, rowWithout(undefined, isUpsert && action === 'retract'));
+      return changeOf(action, rowWithout(undefined, isByKey && action === 'retract'));
     }
     const column = layout.slots[layout.new]?.column;
     if (action === 'retract' && (format.retractMeans === 'remove' || isNull(fields[layout.new], column))) {
-      return changeOf('retract', rowWithout(layout.new, isUpsert));
+      return changeOf('retract', rowWithout(layout.new, isByKey));
     }
     // Producers write null or 0 for the old value of a key that is new.
     const old = fields[layout.old];
     const isNew = action === 'add' && (isNull(old, column) || isZero(old.text));
-    if (isUpsert || isNew) return changeOf('add', rowWithout(layout.old));
+    // Under delta a line with an old value is an update too: its new one is a whole result, which must not be added.
+    if (definition.changelog === 'upsert' || isNew) return changeOf('add', rowWithout(layout.old));
     return envelope(rowWithout(layout.new), rowWithout(layout.old), 'u');
   };
 }

@@ -6,9 +6,9 @@ export type StoredDefinition = Omit<Definition, 'columns'> & {
   readonly columns: readonly (Omit<Column, 'type'> & { type: string })[];
 };
 
-export function storeDefinition({ input, format, changelog, key, columns, into }: Definition): string {
+export function storeDefinition({ input, format, changelog, sum, merging, key, columns, into }: Definition): string {
   const spelled = columns.map((column) => ({ ...column, type: spellType(column.type) }));
-  return JSON.stringify({ input, format, changelog, key, columns: spelled, into } satisfies StoredDefinition);
+  return JSON.stringify({ input, format, changelog, sum, merging, key, columns: spelled, into } satisfies StoredDefinition);
 }
 
 export function loadDefinition(stored: StoredDefinition): Definition {

@@ -154,7 +154,8 @@ export async function setHalted(sql: Sql, name: string, reason: string | null): 
 
 /** Drops all that the ledger holds of the pipeline's rows. */
 export async function forgetKeys(sql: Sql, { id }: Pick<Entry, 'id'>): Promise<void> {
-  for (const table of ['side_rows', 'key_rows']) await sql.query(`DELETE FROM trueup.${table} WHERE pipeline = $1`, [id]);
+  for (const table of ['side_rows', 'key_rows', 'sessions'])
+    await sql.query(`DELETE FROM trueup.${table} WHERE pipeline = $1`, [id]);
 }
 
 /** Forgets the pipeline, all but its audit log. */
