@@ -15,6 +15,8 @@ export interface Docket {
   /** Keys that may be wrong, and that nobody can be blamed for: those that the fold does not know in full, and the rest. */
   readonly doubted: { unsure: number; other: number };
   blameSink(key: string, difference: Difference): void;
+  /** For a changelog that is wrong, by the job's own fault or for want of late events. A correction mends either. */
+  blameJob(cause: 'job' | 'late', suspect: Suspect, fault: Difference): void;
   /** Rules on suspects that are waited for no longer. */
   close(sql: Sql, suspects: readonly Suspect[], isInDoubt: boolean, rejections?: Rejections): Promise<void>;
   flush(sql: Sql, isLast?: boolean): Promise<void>;
@@ -28,16 +30,17 @@ export function openDocket({ audit: { scope } }: Pipeline, entry: Entry, run: nu
   /** A key that the source does not show may only have moved out of scope. */
   const mayLeaveScope = scope !== undefined && key.length > 0 && !key.includes(scope.column);
 
-  function blameJob({ key, changelog, shown }: Suspect, fault: Difference): void {
-    tally.add('job', key.split('\t'), fault);
+  function blameJob(cause: 'job' | 'late', { key, changelog, shown }: Suspect, fault: Difference): void {
+    tally.add(cause, key.split('\t'), fault);
     const copies = total(fault.expected);
     const isKnown = shown.length > 0 && !(terms.isKeyed && copies > 1) && !(mayLeaveScope && copies === 0);
-    if (isKnown) wrongKeys.add('job', { key, changelog, source: fault.expected });
+    if (isKnown) wrongKeys.add(cause, { key, changelog, source: fault.expected });
   }
 
   return {
     tally,
     doubted,
+    blameJob,
     flush: (sql, isLast) => wrongKeys.flush(sql, isLast),
 
     blameSink(key, difference) {
@@ -57,7 +60,7 @@ export function openDocket({ audit: { scope } }: Pipeline, entry: Entry, run: nu
           unsettled.push(suspect);
         } else if (suspect.isUnsure) doubted.unsure++;
         else if (isInDoubt || !terms.isHistoryWhole) doubted.other++;
-        else blameJob(suspect, fault);
+        else blameJob('job', suspect, fault);
       }
       await noteUnsettled(sql, entry, run, unsettled);
       await wrongKeys.flush(sql);

@@ -1,17 +1,18 @@
 /** Waits to see which suspects were only late. */
 import type { KeyPattern } from '../changelog/formats/images.js';
 import type { Positions } from '../changelog/messages.js';
-import { NOTHING } from '../changelog/row.js';
 import { pause } from '../runtime/retry.js';
 import type { Source } from '../source/source.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { readPositions } from '../store/ledger/positions.js';
-import { allSuspects, clearSuspects, putSuspects, suspectBuckets, type Suspect } from '../store/ledger/suspects.js';
+import { clearSuspects, putSuspects, type Suspect } from '../store/ledger/suspects.js';
 import type { Postgres, Sql } from '../store/postgres/postgres.js';
 import type { Relation } from '../store/relation.js';
-import { sideBySide, type Keys } from './diff.js';
+import type { Docket } from './docket.js';
 import { follow, type Follower } from './follow.js';
+import { blameLate } from './late-keys.js';
 import type { Recomputation } from './recomputation.js';
+import { suspectsBeside } from './suspect-sides.js';
 import { agrees, show, type Terms } from './suspect.js';
 
 /** The source's query may be costly, so it rests for so many times as long as it ran, and is asked only so often. */
@@ -25,6 +26,7 @@ export interface Wait {
   readonly input: Source;
   readonly recomputation?: Recomputation;
   readonly terms: Terms;
+  readonly docket: Docket;
   readonly signal: AbortSignal;
 }
 
@@ -36,7 +38,7 @@ export interface FirstLook {
 }
 
 export interface Waited {
-  /** How many have not cleared. */
+  /** How many have neither cleared nor been ruled on. */
   readonly left: number;
   /** Why those that are left cannot be judged, if so. A clause that ends in what to do. */
   readonly doubt?: string;
@@ -69,33 +71,24 @@ export async function connectorDoubt(
 
 /** Says how many it cleared. */
 async function lookAgain(sql: Sql, { entry, terms, signal }: Wait, follower: Follower, source: Relation): Promise<number> {
-  const buckets = sideBySide([source], await suspectBuckets(sql, entry), entry.definition.key.length);
-  let current: { bucket: number; sides: Keys[] } | undefined;
   let count = 0;
-  try {
-    for await (const suspects of allSuspects(sql, entry)) {
-      signal.throwIfAborted();
-      const bounds = terms.bounds();
-      const [moved, cleared]: [Suspect[], string[]] = [[], []];
-      for (const suspect of suspects) {
-        if (current?.bucket !== suspect.bucket) current = (await buckets.next()).value as typeof current;
-        const isNews = show(terms, bounds, suspect, current?.sides[0].get(suspect.key) ?? NOTHING);
-        if (agrees(terms, bounds, suspect) && !follower.mayBeInGap(suspect.key)) cleared.push(suspect.key);
-        else if (isNews) moved.push(suspect);
-      }
-      await putSuspects(sql, entry, moved);
-      await clearSuspects(sql, entry, cleared);
-      count += cleared.length;
+  for await (const page of suspectsBeside(sql, entry, source)) {
+    signal.throwIfAborted();
+    const bounds = terms.bounds();
+    const [moved, cleared]: [Suspect[], string[]] = [[], []];
+    for (const [suspect, rows] of page) {
+      const isNews = show(terms, bounds, suspect, rows);
+      if (agrees(terms, bounds, suspect) && !follower.mayBeInGap(suspect.key)) cleared.push(suspect.key);
+      else if (isNews) moved.push(suspect);
     }
-    // A source that fails at the very end of its result must still fail.
-    await buckets.next();
-  } finally {
-    await buckets.return(undefined);
+    await putSuspects(sql, entry, moved);
+    await clearSuspects(sql, entry, cleared);
+    count += cleared.length;
   }
   return count;
 }
 
-/** Returns once all have cleared, or both sides have been read again after the whole patience. */
+/** Returns once all have cleared or are put down to late events, or both sides have been read again after the whole patience. */
 export async function waitOut(wait: Wait, first: FirstLook, patienceMs: number): Promise<Waited> {
   const { postgres, entry, input, recomputation, terms, signal } = wait;
   const { positions, count } = first;
@@ -107,19 +100,21 @@ export async function waitOut(wait: Wait, first: FirstLook, patienceMs: number):
   const { rejected } = follower;
   const restAfter = (tookMs: number): number => performance.now() + Math.max(patienceMs / MOST_LOOKS, REST_FACTOR * tookMs);
   let [left, nextLook] = [count, restAfter(first.tookMs)];
-  for (;;) {
+  for (let isFirst = true; ; isFirst = false) {
     const isLast = performance.now() - began >= patienceMs;
     left -= await follower.catchUp();
     if (follower.hasMetTruncate())
       return { left, doubt: 'the source table was truncated during the audit. Audit again', rejected };
     const asked = performance.now();
-    if (recomputation && left > 0 && (isLast || asked >= nextLook)) {
+    const isDue = isLast || asked >= nextLook;
+    if (recomputation && left > 0 && isDue) {
       await recomputation.refresh();
       left -= await postgres.transaction({ isPatient: true }, (sql) =>
         recomputation.look(sql, (it) => lookAgain(sql, wait, follower, it)),
       );
-      nextLook = restAfter(performance.now() - asked);
     }
+    if (left > 0 && (isDue || isFirst)) left -= await blameLate(wait, (key) => follower.mayBeInGap(key));
+    if (isDue) nextLook = restAfter(performance.now() - asked);
     if (left <= 0 || isLast) return { left, rejected };
     await linger(began, signal);
   }

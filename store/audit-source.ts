@@ -6,6 +6,7 @@ import { bindQuery, usesPeriod } from '../changelog/source-query.js';
 import { messageOf, Outage, Refusal } from '../runtime/faults.js';
 import { GRACE_MS } from '../runtime/timeouts.js';
 import { clickHouseSource } from './clickhouse/source-relation.js';
+import { selectInTime } from './events-late.js';
 import type { Loaded } from './events-ledger.js';
 import { selectEvents } from './events-table.js';
 import type { Transaction } from './postgres/postgres.js';
@@ -25,16 +26,20 @@ export interface Asking {
   readonly period?: Period;
   /** Without it, `events` has no rows. */
   readonly loaded?: Loaded;
+  /** With it, `events` has only those that came in time. */
+  readonly late?: Loaded;
   /** The transaction that is open on the ledger, if any. On embedded Postgres there can be no other. */
   readonly sql?: Transaction;
 }
 
-function queryOf({ source, period, loaded }: Asking, engine: Engine): SourceQuery {
+function queryOf({ source, period, loaded, late }: Asking, engine: Engine): SourceQuery {
   const { timeoutMs } = source;
   const own = `(\n${bindQuery(source.query, engine, period)}\n)`;
   if (!('events' in source)) return { from: own, timeoutMs, isUtc: usesPeriod(source.query, engine) };
+  const { columns } = source.events;
+  const rows = loaded && late ? selectInTime(columns, loaded, late) : selectEvents(engine, columns, loaded);
   // A name in WITH comes before any table's. Postgres would copy all the events if the query named them twice.
-  const events = `${engine === 'postgres' ? 'NOT MATERIALIZED ' : ''}(${selectEvents(engine, source.events.columns, loaded)})`;
+  const events = `${engine === 'postgres' ? 'NOT MATERIALIZED ' : ''}(${rows})`;
   return { from: `(WITH events AS ${events} SELECT * FROM ${own} AS _trueup_query)`, timeoutMs, isUtc: true };
 }
 

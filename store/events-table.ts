@@ -8,7 +8,7 @@ import type { ClickHouse } from './clickhouse/clickhouse.js';
 import * as clickHouseColumns from './clickhouse/columns.js';
 import { DURABLE, qualified } from './clickhouse/layout.js';
 import * as clickHouseQuote from './clickhouse/quote.js';
-import { forgetLoaded, readLoaded, type Loaded } from './events-ledger.js';
+import { forgetLoaded, readLoads, type Loaded } from './events-ledger.js';
 import { columnArrays, unnested } from './postgres/column-arrays.js';
 import { declaration, declaredType } from './postgres/columns.js';
 import type { Sql } from './postgres/postgres.js';
@@ -18,6 +18,12 @@ import type { Stores } from './stores.js';
 import type { Address } from './table.js';
 
 const STEP = '_trueup_step';
+
+/**
+ * What is noted of each event where lateness matters, and no query of the user's sees: the hash of its row, its time, and the highest
+ * time in its partition up to it. Times are epoch milliseconds. A side output's table has the first two, and nothing else.
+ */
+export const MARKS = { hash: '_trueup_event_hash', time: '_trueup_event_ms', seen: '_trueup_seen_ms' } as const;
 
 /** `sql` is the ledger. Postgres takes part in its transaction. ClickHouse cannot, so there a row counts once its step is committed. */
 export interface EventTable {
@@ -31,7 +37,11 @@ export interface EventTable {
 function postgresEvents(columns: readonly Column[]): EventTable {
   const values = columns.map(({ type }, c) => unnested(type, c + 1)).join(', ');
   return {
-    create: async (sql, { table }) => void (await sql.query(`CREATE TABLE ${table} (${columns.map(declaration).join(', ')})`)),
+    async create(sql, { table, isLate }) {
+      await sql.query(`CREATE TABLE ${table} (${columns.map(declaration).join(', ')})`);
+      // Without it, a plan that expects few events would scan the whole side output for each.
+      if (isLate) await sql.query(`CREATE INDEX ON ${table} (${MARKS.hash})`);
+    },
     lastStep: async (sql, { table, step }) =>
       (await sql.query('SELECT WHERE to_regclass($1) IS NOT NULL', [table])).length > 0 ? step : undefined,
     write: ({ table }, _, changes) =>
@@ -75,7 +85,7 @@ function clickHouseEvents(clickhouse: ClickHouse, definition: Definition): Event
   };
 }
 
-/** `definition` is that of the events. */
+/** `definition` has the table's columns. */
 export async function openEventTable(stores: Stores, definition: Definition): Promise<EventTable> {
   if (definition.into.engine === 'postgres') return postgresEvents(definition.columns);
   return clickHouseEvents(await stores.clickhouse(), definition);
@@ -87,23 +97,35 @@ export function newEventTableName({ engine, schema }: Address): string {
   return engine === 'postgres' ? `trueup.${own}` : qualified({ schema, table: `_trueup_${own}` });
 }
 
-/** The query for the events that count. With nothing loaded it has their columns, and no row. */
-export function selectEvents(engine: Engine, columns: readonly Column[], loaded?: Loaded): string {
-  if (engine === 'postgres') {
-    if (loaded) return `SELECT ${identifiers(columns)} FROM ${loaded.table}`;
-    return `SELECT ${columns.map(({ name, type }) => `NULL::${declaredType(type)} AS ${identifier(name)}`).join(', ')} WHERE false`;
-  }
-  if (!loaded) return `SELECT * FROM null(${clickHouseQuote.literal(columns.map(clickHouseColumns.declaration).join(', '))})`;
-  const tests = [`${STEP} <= ${loaded.step}`, ...loaded.abandoned.map(([a, b]) => `${STEP} NOT BETWEEN ${a} AND ${b}`)];
-  return `SELECT ${clickHouseQuote.identifiers(columns)} FROM ${loaded.table} WHERE ${tests.join(' AND ')}`;
+/** What follows FROM for the rows that count. It ends in a WHERE. */
+export function committed({ engine, table, step, abandoned }: Loaded): string {
+  if (engine === 'postgres') return `${table} WHERE true`;
+  return `${table} WHERE ${[`${STEP} <= ${step}`, ...abandoned.map(([a, b]) => `${STEP} NOT BETWEEN ${a} AND ${b}`)].join(' AND ')}`;
 }
 
-/** Drops a pipeline's events, or with `apply` false only says whether it has any. `sql` is a transaction on the ledger. */
-export async function dropEvents(stores: Stores, sql: Sql, pipeline: string, apply = true): Promise<boolean> {
-  const loaded = await readLoaded(sql, pipeline);
-  if (!loaded || !apply) return loaded !== undefined;
+export function columnList(engine: Engine, columns: readonly Column[]): string {
+  return (engine === 'postgres' ? identifiers : clickHouseQuote.identifiers)(columns);
+}
+
+/** The query for the events that count. With nothing loaded it has their columns, and no row. */
+export function selectEvents(engine: Engine, columns: readonly Column[], loaded?: Loaded): string {
+  if (loaded) return `SELECT ${columnList(engine, columns)} FROM ${committed(loaded)}`;
+  if (engine === 'postgres')
+    return `SELECT ${columns.map(({ name, type }) => `NULL::${declaredType(type)} AS ${identifier(name)}`).join(', ')} WHERE false`;
+  return `SELECT * FROM null(${clickHouseQuote.literal(columns.map(clickHouseColumns.declaration).join(', '))})`;
+}
+
+/** `sql` is a transaction on the ledger. */
+export async function dropLoaded(stores: Stores, sql: Sql, loaded: Loaded): Promise<void> {
   const drop = `DROP TABLE IF EXISTS ${loaded.table}`;
   await (loaded.engine === 'postgres' ? sql.query(drop) : (await stores.clickhouse()).run(`${drop} SYNC`));
-  await forgetLoaded(sql, pipeline);
-  return true;
+  await forgetLoaded(sql, loaded);
+}
+
+/** Drops a pipeline's events, or with `apply` false only says whether it has any. The log of late events stays. */
+export async function dropEvents(stores: Stores, sql: Sql, pipeline: string, apply = true): Promise<boolean> {
+  const { all, late } = await readLoads(sql, pipeline);
+  const loads = [all, late].filter((it) => it !== undefined);
+  for (const loaded of apply ? loads : []) await dropLoaded(stores, sql, loaded);
+  return loads.length > 0;
 }

@@ -1,0 +1,90 @@
+/** What is asked of the marks of loaded events. Rows are equal where their hashes are, so NULLs and nested values need no care. */
+import type { Period } from '../changelog/bounds.js';
+import { UNBOUNDED_MS } from '../changelog/lateness.js';
+import type { Column } from '../changelog/pipeline.js';
+import type { Loaded } from './events-ledger.js';
+import { columnList, committed, MARKS } from './events-table.js';
+import type { Stores } from './stores.js';
+
+const { hash: HASH, time: TIME, seen: SEEN } = MARKS;
+
+/** Windows of one length. One of them starts at `originMs`. */
+export interface Grid {
+  readonly sizeMs: number;
+  readonly slideMs: number;
+  readonly originMs: number;
+}
+
+/** The two cells of each row, as text. It may take any time. */
+async function pairs(stores: Stores, { engine }: Loaded, [a, b]: readonly [string, string], rest: string): Promise<string[][]> {
+  if (engine === 'postgres') {
+    const postgres = await stores.postgres();
+    const rows = await postgres.transaction({ isPatient: true }, (sql) =>
+      sql.query<{ a: string; b: string }>(`SELECT (${a})::text AS a, (${b})::text AS b ${rest}`),
+    );
+    return rows.map((row) => [row.a, row.b]);
+  }
+  const pages: string[][] = [];
+  for await (const lines of (await stores.clickhouse()).lines(`SELECT ${a}, ${b} ${rest}`)) pages.push(lines);
+  return pages.flat().map((line) => line.split('\t'));
+}
+
+const hashesOf = (loaded: Loaded): string => `(SELECT ${HASH} FROM ${committed(loaded)})`;
+
+/** The query for the events less one equal row for each of the side output's. */
+export function selectInTime(columns: readonly Column[], all: Loaded, late: Loaded): string {
+  const list = columnList(all.engine, columns);
+  // Postgres would read the side output again for each event, once NOT IN outgrew its memory.
+  const [hasNoTwin, join] =
+    all.engine === 'postgres'
+      ? [`NOT EXISTS (SELECT FROM ${late.table} late WHERE late.${HASH} = ${all.table}.${HASH})`, 'JOIN']
+      : [`${HASH} NOT IN ${hashesOf(late)}`, 'ALL INNER JOIN'];
+  return `SELECT ${list} FROM ${committed(all)} AND ${hasNoTwin}
+    UNION ALL
+    SELECT ${list} FROM (
+      SELECT ${list}, ${HASH}, row_number() OVER (PARTITION BY ${HASH}) AS _trueup_copy FROM ${committed(all)} AND ${HASH} IN ${hashesOf(late)}
+    ) AS _trueup_twins ${join} (
+      SELECT ${HASH}, count(*) AS _trueup_copies FROM ${committed(late)} GROUP BY ${HASH}
+    ) AS _trueup_late USING (${HASH}) WHERE _trueup_copy > _trueup_copies`;
+}
+
+/** How many late events leave out no row. Before `period` the events may have been pruned. */
+export async function countStrays(stores: Stores, all: Loaded, late: Loaded, period?: Period): Promise<number> {
+  const within = period ? `AND ${TIME} >= ${period.fromMs} AND ${TIME} < ${period.toMs}` : '';
+  const [[, count]] = await pairs(
+    stores,
+    all,
+    ['0', 'coalesce(sum(excess), 0)'],
+    `FROM (
+      SELECT sum(sign) AS excess FROM (
+        SELECT ${HASH}, 1 AS sign FROM ${committed(late)} ${within}
+        UNION ALL SELECT ${HASH}, -1 AS sign FROM ${committed(all)} AND ${HASH} IN ${hashesOf(late)}
+      ) AS signed GROUP BY ${HASH}
+    ) AS summed WHERE excess > 0`,
+  );
+  return Number(count);
+}
+
+/** For each of these hashes that an event has, the highest time that its partition had shown. Of equal events the last was the late one. */
+export async function seenTimes(stores: Stores, all: Loaded, hashes: readonly string[]): Promise<Map<string, number>> {
+  const list = all.engine === 'postgres' ? `SELECT unnest('{${hashes.join()}}'::bigint[])` : hashes.join();
+  const rest = `FROM ${committed(all)} AND ${TIME} IS NOT NULL AND ${HASH} IN (${list}) GROUP BY ${HASH}`;
+  return new Map((await pairs(stores, all, [HASH, `max(${SEEN})`], rest)).map(([hash, ms]) => [hash, Number(ms)]));
+}
+
+/** The events that have a time, by their bucket of lateness: past the end of their last window, or with no grid past their own time. */
+export async function countByLateness(
+  stores: Stores,
+  all: Loaded,
+  edges: readonly number[],
+  grid?: Grid,
+): Promise<Map<number, number>> {
+  const toEnd = grid
+    ? `${grid.sizeMs} - ((${TIME} - (${grid.originMs})) % ${grid.slideMs} + ${grid.slideMs}) % ${grid.slideMs}`
+    : '0';
+  const bucket = `CASE ${edges.map((edge) => `WHEN _trueup_ms < ${edge} THEN ${edge}`).join(' ')} ELSE ${UNBOUNDED_MS} END`;
+  const rest = `FROM (
+    SELECT ${bucket} AS under FROM (SELECT ${SEEN} - ${TIME} - (${toEnd}) AS _trueup_ms FROM ${committed(all)} AND ${TIME} IS NOT NULL) AS timed
+  ) AS bucketed GROUP BY under ORDER BY under`;
+  return new Map((await pairs(stores, all, ['under', 'count(*)'], rest)).map(([under, count]) => [Number(under), Number(count)]));
+}
