@@ -139,6 +139,11 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
     configured(async (it) => (await import('./commands/status.js')).status(it, names, json)),
   );
 
+  withJson('lateness <name>', 'show how late events and revisions came, and what a longer lateness would have kept').action(
+    (name: string, { json = false }: Json) =>
+      configured(async (it) => (await import('./commands/lateness.js')).lateness(it, name, json)),
+  );
+
   withJson('dead-letters <name>', 'show the rejected records, or deal with them')
     .addOption(new Option('--replay', 'try them again under the present configuration').conflicts('discard'))
     .option('--discard', 'give them up')

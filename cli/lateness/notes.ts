@@ -1,0 +1,53 @@
+/** What the figures leave out, and how to get it. */
+import type { Pipeline } from '../../changelog/pipeline.js';
+import { isSession, type Window } from '../../changelog/window.js';
+import { counted, spellSpan } from '../../runtime/words.js';
+import { countIf, type Counts } from './summary.js';
+
+function aboutEvents({ audit: { source } }: Pipeline, window: Window, { events, sideOutput }: Counts): string[] {
+  if (!events) {
+    const fix =
+      source && 'events' in source
+        ? "Set audit.source.events.time to the column with an event's time."
+        : "Set audit.source.events to the job's input, and audit.late to its side output if it has one.";
+    return [`A changelog has no trace of what the job dropped, so it cannot show what a longer lateness would keep. ${fix}`];
+  }
+  const hopping = window.slideMs !== undefined && window.sizeMs !== undefined ? window.sizeMs - window.slideMs : 0;
+  return [
+    `These are estimates. An event is measured from ${isSession(window) ? 'its own time' : "its window's end"} to the newest event before it. ` +
+      `That is more than the job finds, by its watermark's delay${isSession(window) ? ' and in Flink by the gap' : ''}, so fewer may be too late than is shown.`,
+    ...(hopping > 0 ? [`That is for the last of an event's windows. To keep it in them all, add ${spellSpan(hopping)}.`] : []),
+    ...(sideOutput ? [] : ['Only a side output shows which events the job did drop. If it has one, set audit.late.']),
+  ];
+}
+
+function aboutSideOutput({ audit }: Pipeline, { latenessMs }: Window, { sideOutput }: Counts): string[] {
+  if (!sideOutput) return [];
+  const { counts, noEstimate } = sideOutput;
+  const early = countIf(counts, (edge) => edge <= latenessMs);
+  return [
+    noEstimate > 0 &&
+      `The side output has ${counted(noEstimate, 'event')} with no estimate, for want of a time or of an equal row in ` +
+        'audit.source.events. No lateness is taken to keep those.',
+    early > 0 &&
+      `The side output has ${counted(early, 'event')} that a lateness of ${spellSpan(latenessMs)} should have kept. ` +
+        "Check that window.lateness is the job's own.",
+    audit.keepMs !== undefined && `The side output is counted from the audit log, which keeps ${spellSpan(audit.keepMs)} of it.`,
+  ].filter((it) => it !== false);
+}
+
+export function notesOn(pipeline: Pipeline, window: Window, counts: Counts): string[] {
+  const beyond = countIf(counts.revisions, (edge) => edge > window.latenessMs);
+  return [
+    ...aboutEvents(pipeline, window, counts),
+    ...aboutSideOutput(pipeline, window, counts),
+    ...(counts.revisions.size > 0
+      ? [
+          'A revision is measured to the start of the newest window in the changelog. That trails the job, so a late one may count as on time.',
+        ]
+      : []),
+    ...(beyond > 0
+      ? [`${counted(beyond, 'revision')} came later than window.lateness allows. If the job allows more, raise it to that.`]
+      : []),
+  ];
+}
