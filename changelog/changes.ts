@@ -95,8 +95,18 @@ export interface Records {
   partitions(): Int32Array;
 }
 
+/** The change at index `record` has put `taker` in the place of `key`. One of the two is its own key. */
+export interface Merge {
+  readonly record: number;
+  readonly key: string;
+  readonly taker: string;
+}
+
 /** Each key that a batch has merged away, with the key that took its place. That one may have been merged away too. */
-export type Merges = ReadonlyMap<string, string>;
+export interface Merges extends ReadonlyMap<string, string> {
+  /** Every merge in turn, also of keys that have fired again since. */
+  readonly steps?: readonly Merge[];
+}
 
 export function indexes(count: number): Int32Array {
   const all = new Int32Array(count);

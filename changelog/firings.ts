@@ -2,11 +2,13 @@
  * The rule for records whose effect depends on what came before them: deltas, and sessions that merge. It goes record by record,
  * so that it does not matter where batches end.
  */
-import type { Merges, Records } from './changes.js';
+import type { Merge, Merges, Records } from './changes.js';
 import type { Total } from './delta.js';
 import type { Sessions } from './merging.js';
 
 export interface Firing {
+  /** Its index in the batch. */
+  readonly record: number;
   readonly key: string;
   /** Undefined for a tombstone. */
   readonly row: string | undefined;
@@ -32,20 +34,20 @@ export function firingsOf(records: Records): Firing[] {
   const { changes } = records;
   const partitions = records.partitions();
   const firings: Firing[] = [];
-  for (let i = 0; i < changes.count; i++) {
-    const weight = changes.weights[i];
-    if (weight === 0) continue;
-    firings.push({ key: changes.keyText(i), row: weight > 0 ? changes.rowText(i) : undefined, partition: partitions[i] });
+  for (let record = 0; record < changes.count; record++) {
+    const weight = changes.weights[record];
+    const row = weight > 0 ? changes.rowText(record) : undefined;
+    if (weight !== 0) firings.push({ record, key: changes.keyText(record), row, partition: partitions[record] });
   }
   return firings;
 }
 
 export function applyFirings(firings: readonly Firing[], { sums, sessions }: Prior): Fired {
   const rows = new Map<string, string | undefined>();
-  const merges = new Map<string, string>();
+  const steps: Merge[] = [];
   const rowOf = (key: string): string | undefined => (rows.has(key) ? rows.get(key) : sums?.rows.get(key));
 
-  for (const { key, row, partition } of firings) {
+  for (const { record, key, row, partition } of firings) {
     if (row === undefined) {
       sessions?.remove(key);
       rows.set(key, undefined);
@@ -54,17 +56,17 @@ export function applyFirings(firings: readonly Firing[], { sums, sessions }: Pri
     const host = sessions?.hostOf(key, partition);
     if (host !== undefined) {
       if (sums) rows.set(host, sums.total(rowOf(host) ?? host, [row]));
-      if (!sessions?.isLive(key)) merges.set(key, host);
+      steps.push({ record, key, taker: host });
       continue;
     }
     const taken = sessions?.fire(key, partition) ?? [];
     const earlier = sums && [key, ...taken].map(rowOf).filter((it) => it !== undefined);
     rows.set(key, earlier ? sums.total(row, earlier) : row);
-    merges.delete(key);
     for (const other of taken) {
       rows.set(other, undefined);
-      merges.set(other, key);
+      steps.push({ record, key: other, taker: key });
     }
   }
-  return { rows, merges };
+  const takers = new Map(steps.filter(({ key }) => !sessions?.isLive(key)).map(({ key, taker }) => [key, taker]));
+  return { rows, merges: Object.assign(takers, { steps }) };
 }

@@ -28,6 +28,8 @@ export interface Entry {
   readonly rebuiltAt: Date | null;
   /** The user has said that the job began with no state at its first offsets. */
   readonly isRestart: boolean;
+  /** The ledger keeps its event time. */
+  readonly hasWindow: boolean;
   /** Set while ClickHouse has yet to follow the ledger in a rebuild's swap. The identity is null until it has. */
   readonly swap: Swap | null;
 }
@@ -65,6 +67,7 @@ export async function findEntry(sql: Sql, name: string): Promise<Entry | undefin
     `SELECT id, uid, name, engine, target_schema AS schema, target_table AS table, p.revision, definition, batch, halted,
        coalesce(table_oid::oid::text, table_identity) AS identity, to_json(committed_at) AS committed_at,
        rebuild_request AS "rebuildRequest", to_json(rebuilt_at) AS rebuilt_at, is_restart AS "isRestart", swap,
+       EXISTS (SELECT FROM trueup.event_times WHERE pipeline = p.id) AS "hasWindow",
        (SELECT json_array_length(definition -> 'columns') FROM trueup.revisions WHERE pipeline = p.id AND revision = 1) AS "firstWidth"
      FROM trueup.pipelines p JOIN trueup.revisions r ON (r.pipeline, r.revision) = (p.id, p.revision)
      WHERE name = $1`,
@@ -162,7 +165,7 @@ export async function forgetKeys(sql: Sql, { id }: Pick<Entry, 'id'>): Promise<v
 export async function deleteEntry(sql: Sql, { id }: Entry): Promise<void> {
   await sql.query('DELETE FROM trueup.pipelines WHERE id = $1', [id]);
   await forgetKeys(sql, { id });
-  for (const table of ['suspects', 'unsettled_keys', 'wrong_keys'])
+  for (const table of ['suspects', 'unsettled_keys', 'wrong_keys', 'units', 'unit_keys'])
     await sql.query(`DELETE FROM trueup.${table} WHERE pipeline = $1`, [id]);
   await sql.query(`DROP TABLE IF EXISTS ${foldTable(id)}`);
 }
