@@ -34,4 +34,20 @@ export interface Outline {
   readonly notes: readonly string[];
 }
 
-export type Draft = Outline & Required<Pick<Outline, 'key' | 'changelog'>> & { readonly onTruncate?: Noted<'apply'> };
+/** Lengths are in milliseconds. */
+export interface DraftWindow {
+  readonly start: string;
+  readonly end?: string;
+  readonly size?: Noted<number>;
+  readonly slide?: Noted<number>;
+  readonly lateness: Noted<number>;
+  readonly merging?: Noted<boolean>;
+}
+
+export interface Draft extends Outline {
+  readonly key: Noted<readonly string[]>;
+  readonly changelog: Noted<ChangelogKind>;
+  readonly sum?: Noted<readonly string[]>;
+  readonly window?: DraftWindow;
+  readonly onTruncate?: Noted<'apply'>;
+}

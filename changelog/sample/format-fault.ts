@@ -101,7 +101,7 @@ function strangeFields(records: readonly Sampled[], { definition, whereIs }: Jud
   return { problem, fix: `Name the columns as the fields are named, in the same letter case (${whereIs('columns')})` };
 }
 
-export type Judged = Pick<Pipeline, 'from' | 'definition'> & { readonly whereIs: (...path: string[]) => string };
+export type Judged = Pick<Pipeline, 'from' | 'definition' | 'window'> & { readonly whereIs: (...path: string[]) => string };
 
 const hasMarks = (format: Format): boolean => ['flag', 'op', 'weight'].some((mark) => mark in format);
 const hasFields = ({ type }: Format): boolean => /json|avro/.test(type);

@@ -8,7 +8,8 @@ import { historyOf } from './keys.js';
 import { findMarking, trueMeansBy } from './marks.js';
 import { meaningOf, type Setting } from './meaning.js';
 import { tally } from './polarity.js';
-import { tryDecoding, type Sample, type Trial } from './sample.js';
+import { isTombstone, tryDecoding, type Sample, type Trial } from './sample.js';
+import { withWindow } from './windows.js';
 
 export interface Grounds extends Omit<Setting, 'upsert'> {
   readonly sample: Sample;
@@ -18,8 +19,8 @@ export interface Grounds extends Omit<Setting, 'upsert'> {
 }
 
 /** With no key and as a retract stream, which shows every row whole. */
-function read({ format, columns }: Outline, { sample, limits }: Grounds): Trial {
-  const definition: Definition = {
+function definitionOf({ format, columns }: Outline): Definition {
+  return {
     input: '',
     format: format.value,
     changelog: 'retract',
@@ -31,8 +32,9 @@ function read({ format, columns }: Outline, { sample, limits }: Grounds): Trial 
     })),
     into: { engine: 'postgres', table: '', mode: 'sign' },
   };
-  return tryDecoding(sample.records, definition, limits);
 }
+
+const read = (outline: Outline, { sample, limits }: Grounds): Trial => tryDecoding(sample.records, definitionOf(outline), limits);
 
 /** A guessed type that a value does not fit gives way to STRING, which loses nothing. That takes no array or object. */
 function fitted(outline: Outline, grounds: Grounds): Outline {
@@ -80,7 +82,7 @@ function marked(outline: Outline, grounds: Grounds): Outline & { isUpsert?: bool
   };
 }
 
-export function complete(given: Outline, grounds: Grounds): Draft {
+function drafted(given: Outline, grounds: Grounds): Draft {
   const { key, changelog, format } = given;
   // These have their own meaning, and cannot be read with no key.
   if (key && changelog && ['kafka-streams', 'change-csv'].includes(format.value.type)) return { ...given, key, changelog };
@@ -92,12 +94,20 @@ export function complete(given: Outline, grounds: Grounds): Draft {
     (lacking.some(({ value }) => value === null) && known('upsert' as const, 'Tombstones remove keys.')) ||
     (lacking.length > 0 && known('upsert' as const, 'Updates or deletes come without their old rows.')) ||
     (isUpsert ? guessed('upsert' as const, 'With such marks, an update comes with no retraction.') : undefined);
-  const { notes = [], ...meaning } = meaningOf(outline, historyOf(changes, grounds.sample.isWhole), { ...grounds, upsert });
-  const draft = { ...outline, ...meaning, notes: [...outline.notes, ...notes] };
+  const draft = { ...outline, ...meaningOf(outline, historyOf(changes, grounds.sample.isWhole), { ...grounds, upsert }) };
   if (truncates === 0) return draft;
   if (grounds.partitions === 1)
     return { ...draft, onTruncate: guessed('apply', 'The sample holds a truncate, which empties the table.') };
   const stops =
     'WARNING: the sample holds a truncate, which has no order against other partitions, so run stops there. See on_truncate.';
   return { ...draft, notes: [...draft.notes, stops] };
+}
+
+export function complete(given: Outline, grounds: Grounds): Draft {
+  const { records } = grounds.sample;
+  return withWindow(drafted(given, grounds), (draft) => {
+    const definition = { ...definitionOf(draft), key: draft.key.value, changelog: draft.changelog.value };
+    const { changes } = tryDecoding(records, definition, grounds.limits);
+    return { definition, changes, hasTombstones: records.some(isTombstone) };
+  });
 }

@@ -1,10 +1,9 @@
 /** Looks for a key in a stream's rows. A wrong key hides rows and a missing one does not, so it takes evidence. */
 import { addCount, type Counts } from '../row.js';
-import { EVIDENCE, type Change } from './sample.js';
+import { EVIDENCE, HINTS, type Change } from './sample.js';
 
 const MAX_KEY_COLUMNS = 4;
 const MAX_CANDIDATES = 14;
-const HINTS = 10;
 
 /** Places of cells in a row. */
 export type Places = readonly number[];

@@ -1,4 +1,4 @@
-/** Under upsert, records that have none of the key's columns all get the key NULL, and the table has one row. */
+/** Under upsert or delta, records that have none of the key's columns all get the key NULL, and the table has one row. */
 import { counted } from '../../runtime/words.js';
 import type { Definition, Limits } from '../pipeline.js';
 import { NULL_CELL } from '../row.js';
@@ -31,7 +31,7 @@ export function lostKey(
 ): Fault | undefined {
   const { changelog, key } = definition;
   const blank = key.map(() => NULL_CELL).join('\t');
-  if (changelog !== 'upsert' || key.length === 0 || trial.changes.some((change) => change.key !== blank)) return undefined;
+  if (changelog === 'retract' || key.length === 0 || trial.changes.some((change) => change.key !== blank)) return undefined;
   if (!key.every((name) => isAbsent(name, records, definition, limits))) return undefined;
   const keyTree = parseJson(keyBytes(records[0]));
   const keyFields = [...fieldsOf(keyTree && unwrap(keyTree).payload).keys()];

@@ -6,7 +6,7 @@ import { asFirings } from './firings.js';
 import { findKey, isIdName, isOwnId, isUnique, keyAt, replacements, type History, type Places } from './keys.js';
 import { upsertSigns } from './kind.js';
 
-export type Meaning = Pick<Draft, 'key' | 'changelog'> & { readonly notes?: Draft['notes'] };
+export type Meaning = Pick<Draft, 'key' | 'changelog'>;
 
 export interface Setting {
   /** Why the stream can only be an upsert stream, if it can. */
@@ -73,6 +73,12 @@ export function meaningOf(outline: Outline, history: History, { upsert, mayHaveK
     };
   }
 
+  const haveOwnIds = isOwnId(names[id] ?? '') && isUnique(history, [id]);
+  // A PRIMARY KEY is the row's key, whatever it leaves out. Events may name their session, and are no firings.
+  const firings =
+    retractions === 0 && !isCapture && !outline.changelog && !haveOwnIds ? asFirings(columns, given?.value) : undefined;
+  if (firings) return firings;
+
   const retract =
     retractions > 0
       ? known('retract' as const, `${counted(retractions, 'record')} of the sample retract a whole row.`)
@@ -85,7 +91,7 @@ export function meaningOf(outline: Outline, history: History, { upsert, mayHaveK
       return { changelog: guessed('upsert', 'Retractions do not equal the rows of their keys.'), key: given };
     }
     // A key of events, such as their user, only chooses a partition.
-    const areEvents = isFlat && isOwnId(names[id] ?? '') && !stated.includes(id) && isUnique(history, [id]);
+    const areEvents = isFlat && haveOwnIds && !stated.includes(id);
     const count = replacements(history, stated);
     if (isUnique(history, stated) && (!isFlat || outline.changelog)) return { changelog: retract, key: given };
     if (!areEvents && count > 0) return { changelog: replaced(count), key: given };
@@ -93,8 +99,6 @@ export function meaningOf(outline: Outline, history: History, { upsert, mayHaveK
     if (outline.changelog) return { changelog: retract, key: given };
   }
 
-  const firings = retractions === 0 && !isCapture ? asFirings(history, columns) : undefined;
-  if (firings) return firings;
   const best = found();
   if (best?.isUpsert)
     return {

@@ -8,6 +8,8 @@ import type { Definition, Limits } from '../pipeline.js';
 export const EVIDENCE = 24;
 /** Of so many records that are all updates, half are retractions. */
 export const RETRACTIONS = EVIDENCE / 2;
+/** A warning or a guess takes less evidence than a halt. */
+export const HINTS = 10;
 
 export interface Sampled {
   readonly messages: Messages;

@@ -6,9 +6,10 @@ import { formatFault, type Fault, type Judged } from './format-fault.js';
 import { fieldsOf, parseJson, textOf, unwrap } from './json.js';
 import { retractSigns, upsertSigns } from './kind.js';
 import { findMarking } from './marks.js';
+import { paneWarning } from './pane-warning.js';
 import { polarityOf, tally } from './polarity.js';
 import { judgeRetractMeans } from './retract-means.js';
-import { beginsLate, EVIDENCE, tryDecoding, valueBytes, type Sample, type Sampled, type Trial } from './sample.js';
+import { beginsLate, EVIDENCE, HINTS, tryDecoding, valueBytes, type Sample, type Sampled, type Trial } from './sample.js';
 import { spellFormat } from './settings.js';
 
 export interface Verdict {
@@ -23,8 +24,6 @@ export interface Verdict {
 export const FIRST_LOOK = 500;
 const SECOND_LOOK = 20_000;
 const LAST_LOOK = 200_000;
-/** A warning takes less evidence than a halt. */
-const HINTS = 10;
 
 /** What is flipped, and how to flip it, in a format whose polarity is a setting. */
 function flipOf(format: Format, whereIs: Judged['whereIs']): readonly [what: string, fix: string] | undefined {
@@ -90,6 +89,14 @@ function judgeUpsert(records: readonly Sampled[], { definition, whereIs }: Judge
   return { warning: `This may be a retract stream: ${sign}. Upsert is right only while they stay in order. To be safe, ${fix}.` };
 }
 
+function judgeDelta({ letters }: Trial, { whereIs }: Judged): Verdict {
+  const count = letters.filter(({ reason }) => reason.includes('changelog: delta')).length;
+  if (count < HINTS) return {};
+  const fix = `If the job writes whole results, set changelog: retract or upsert (${whereIs('changelog')}), and reset the pipeline`;
+  const sign = `${counted(count, 'record')} retract or replace a row`;
+  return { warning: `This is no stream of deltas: ${sign}. They are rejected, and the others are added up. ${fix}.` };
+}
+
 /** Plain `json` adds every row, also one that is marked as a retraction. */
 function judgeUnmarked(
   records: readonly Sampled[],
@@ -113,17 +120,24 @@ function judgeUnmarked(
 export function judge(sample: Sample, pipeline: Judged, limits: Limits, isLate: boolean): Verdict {
   const { records } = sample;
   const trial = tryDecoding(records, pipeline.definition, limits);
+  const { changelog } = pipeline.definition;
+  isLate ||= pipeline.from.kind === 'kcat' && beginsLate(records);
+  // Under delta a retraction is a dead letter, so inverted signs would pass for another format.
+  const signed = changelog === 'delta' ? tryDecoding(records, { ...pipeline.definition, changelog: 'retract' }, limits) : trial;
+  const polarity = judgePolarity(sample, signed, pipeline, isLate);
+  if (changelog === 'delta' && polarity?.fault) return polarity;
   const fault = formatFault(records, trial, pipeline, limits);
   if (fault) return { fault, wanted: SECOND_LOOK };
   const { isOpen, ...dialect } = judgeRetractMeans(records, pipeline);
   if (dialect.fault ?? dialect.warning) return { ...dialect, wanted: SECOND_LOOK };
-  isLate ||= pipeline.from.kind === 'kcat' && beginsLate(records);
-  const polarity = judgePolarity(sample, trial, pipeline, isLate);
   if (polarity?.fault ?? polarity?.warning) return polarity;
   const kind =
     judgeUnmarked(records, trial, pipeline) ??
-    (pipeline.definition.changelog === 'retract'
+    (changelog === 'retract'
       ? judgeRetract(trial, pipeline, isLate)
-      : judgeUpsert(records, pipeline, limits));
-  return { ...kind, wanted: polarity?.wanted ?? kind.wanted ?? (isOpen ? SECOND_LOOK : undefined) };
+      : changelog === 'delta'
+        ? judgeDelta(trial, pipeline)
+        : judgeUpsert(records, pipeline, limits));
+  const warning = kind.warning ?? paneWarning(records, trial, pipeline);
+  return { warning, wanted: polarity?.wanted ?? kind.wanted ?? (isOpen ? SECOND_LOOK : undefined) };
 }

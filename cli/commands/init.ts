@@ -110,7 +110,7 @@ export async function init(file: string, name: string | undefined, options: Init
   if (taken) throw new Refusal(`${file} already has a pipeline ${taken}, which is left as it is. Give init another name.`);
   const lines = drafts.flatMap(({ draft }, d) => {
     const from =
-      seen?.isLate && draft.changelog.value === 'retract' ? { ...seen.from, start: 'earliest' as const } : (seen?.from ?? input);
+      seen?.isLate && draft.changelog.value !== 'upsert' ? { ...seen.from, start: 'earliest' as const } : (seen?.from ?? input);
     return [...(d > 0 ? [''] : []), ...renderPipeline(names[d], from, draft, engine)];
   });
   const needsRegistry = drafts.some(({ draft }) => isAvro(draft.format.value));

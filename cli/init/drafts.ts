@@ -1,12 +1,14 @@
 /** From a sample, a DDL or both to a draft of each pipeline. */
 import type { Input, Limits } from '../../changelog/pipeline.js';
 import { guessed, type Draft, type Outline } from '../../changelog/sample/draft.js';
+import { edgesOf } from '../../changelog/sample/firings.js';
 import { DOCUMENT_FIX } from '../../changelog/sample/format-fault.js';
 import { complete } from '../../changelog/sample/guess.js';
 import type { Part } from '../../changelog/sample/json-outline.js';
 import { partsOf } from '../../changelog/sample/outline.js';
 import { hasBinaryKeys, streamsOf, type Recognised } from '../../changelog/sample/recognise.js';
 import { beginsLate, type Sample } from '../../changelog/sample/sample.js';
+import { noWindow } from '../../changelog/sample/windows.js';
 import { Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
 import { judgeFieldName } from '../config/names.js';
@@ -39,7 +41,11 @@ export function draftOfDdl({ outline, place }: Ddl): TableDraft {
     );
   }
   const noKey = guessed([], 'The DDL has no PRIMARY KEY, so the table is a multiset, which is right for any retract stream.');
-  return { draft: { ...outline, format, changelog, key: key ?? noKey } };
+  const notes = [
+    ...outline.notes,
+    ...(edgesOf(outline.columns) ? [noWindow('only a sample shows how long the windows are')] : []),
+  ];
+  return { draft: { ...outline, format, changelog, key: key ?? noKey, notes } };
 }
 
 /** The DDL knows the columns, and the sample knows what is really written. */

@@ -1,7 +1,8 @@
 /** A draft as the lines of a pipeline's settings. */
 import { INTERNAL_COLUMNS, type Engine, type Input } from '../../changelog/pipeline.js';
-import type { Draft, Noted } from '../../changelog/sample/draft.js';
+import type { Draft, DraftWindow, Noted } from '../../changelog/sample/draft.js';
 import { spellFormat, yamlList, yamlName, yamlText } from '../../changelog/sample/settings.js';
+import { spellSpan } from '../../runtime/words.js';
 import { judgeColumnName, wholeOf } from '../config/names.js';
 import { harmless } from '../output.js';
 
@@ -36,6 +37,18 @@ function renames({ columns }: Draft): string[] {
   });
 }
 
+function windowLines({ start, end, ...rest }: DraftWindow): string[] {
+  const lines = (['size', 'slide', 'lateness', 'merging'] as const).flatMap((name) => {
+    if (!rest[name]) return [];
+    const { value, why, isGuess } = rest[name];
+    return `${name}: ${typeof value === 'number' ? spellSpan(value) : value}${isGuess ? ` # ${GUESS}: ${why}` : ''}`;
+  });
+  return [
+    'window:',
+    ...indented([`start: ${yamlText(start)}`, ...(end === undefined ? [] : [`end: ${yamlText(end)}`]), ...lines]),
+  ];
+}
+
 export function spellInput(from: Input): string {
   return `{ ${from.kind}: ${yamlText(from.kind === 'topic' ? from.topic : from.path)}${'start' in from ? ', start: earliest' : ''} }`;
 }
@@ -54,6 +67,8 @@ export function renderPipeline(name: string, from: Input, draft: Draft, engine: 
     ...setting('format', draft.format, spellFormat),
     ...setting('changelog', draft.changelog, String),
     ...setting('key', draft.key, yamlList),
+    ...(draft.sum ? setting('sum', draft.sum, yamlList) : []),
+    ...(draft.window ? windowLines(draft.window) : []),
     'columns:',
     ...indented(columns),
     ...(readings.length > 0 ? ['read:', ...indented(readings)] : []),

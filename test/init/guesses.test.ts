@@ -150,14 +150,6 @@ describe('kind and key', () => {
     const { pipeline } = await fromMessages([...steps.map(debezium), '{"before":null,"after":null,"op":"t"}']);
     expect(pipeline.on_truncate).toBe('apply');
   });
-
-  test('firings that hold only what is new are called out', async () => {
-    const firing = (cnt: number) => json({ shop: 'a', window_start: '2025-03-01 10:00:00', cnt });
-    const { text, pipeline } = await fromMessages([5, 1].map(firing));
-    expect(pipeline).toMatchObject({ changelog: 'upsert', key: ['shop', 'window_start'] });
-    expect(text).toContain('WARNING');
-    expect((await fromMessages([5, 6].map(firing))).text).not.toContain('WARNING');
-  });
 });
 
 describe('types', () => {

@@ -128,12 +128,11 @@ for (const engine of captures.length > 0 ? ENGINES : []) {
     for (const [f, file] of files.entries()) {
       if (/WARNING/.test((await initialise(project, { file: join(CAPTURES, file), engine }, `p${f}`)).said)) warned.add(file);
     }
-    expect([...warned].sort()).toEqual(['late-sessions/firings.jsonl', 'late-windows/firings.purging.jsonl']);
+    expect([...warned].sort()).toEqual(['late-windows/firings.purging.jsonl']);
 
     await inProcess(project, async (trueup) => {
       for (const [f, { name, definition }] of loadConfig(join(project.folder, 'trueup.yaml'), {}).pipelines.entries()) {
         expect(await trueup.run(name), files[f]).toMatchObject({ deadLetters: 0 });
-        if (warned.has(files[f])) continue;
         const answer = /canal|maxwell|ogg|print/.test(files[f]) ? 'expected.first-500.jsonl' : 'expected.jsonl';
         const lines = readFileSync(join(CAPTURES, dirname(files[f]), answer), 'utf8')
           .trim()
