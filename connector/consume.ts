@@ -1,4 +1,5 @@
 /** A worker's part in one pipeline: read its partitions from the ledger's positions, decode, net, resolve and commit. */
+import type { Merges } from '../changelog/changes.js';
 import type { Decode } from '../changelog/decode.js';
 import type { Position, Positions } from '../changelog/messages.js';
 import type { Pipeline } from '../changelog/pipeline.js';
@@ -18,7 +19,7 @@ import type { Delivery } from './delivery.js';
 import type { Goal } from './goal.js';
 import { createGuard } from './guard.js';
 import { createIntake } from './intake.js';
-import { liftAll, stageLift } from './lift.js';
+import { liftAll, stageLifts } from './lift.js';
 import { findStanding } from './partitions.js';
 import type { Plan } from './plan.js';
 import { pump } from './pump.js';
@@ -98,17 +99,14 @@ export async function consume(job: Job, share: Share): Promise<void> {
     const truncate = batch.truncate && { ...batch.truncate, write: job.empty };
     const ignoredFields = intake.unsavedFields();
     const strands = intake.truncates.check(batch.truncate);
-    const lift = truncate
-      ? liftAll(corrections)
-      : hasCorrections
-        ? stageLift(corrections, entry, records.changes, pipeline.retention)
-        : undefined;
+    let merges: Merges | undefined;
+    const lift = truncate ? liftAll(corrections) : hasCorrections ? stageLifts(job, records.changes, () => merges) : undefined;
     const rows = await job.apply(records);
     // These come after the compare-and-set: a stale worker may have found a row gone that was there in its turn.
     const write: Write = async (sql, number) => {
       for (const letter of stranded) intake.admit(letter);
       await strands.write(sql, number);
-      await rows(sql, number);
+      merges = await rows(sql, number);
     };
     return async () => {
       await job.delivery?.room();
