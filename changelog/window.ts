@@ -62,13 +62,15 @@ export function windowReader(
     const [first = NULL_CELL, last = NULL_CELL] = [cells[from], cells[to < 0 ? from : to]];
     if (first === NULL_CELL || last === NULL_CELL) return undefined;
     const { type } = columns[from];
-    const startMs = cellMs(first, type);
+    const [startMs, lastMs] = [cellMs(first, type), cellMs(last, type)];
+    // A table may hold what no record could, such as 'infinity'.
+    if (!Number.isInteger(startMs) || !Number.isInteger(lastMs)) return undefined;
     return {
       group: cells.filter((_, c) => c !== from && c !== to).join('\t'),
       start: sortable(first, type),
       end: sortable(last, type),
       startMs,
-      endMs: to < 0 ? startMs + sizeMs : cellMs(last, type) + Number(/\.\d{4}/.test(last)),
+      endMs: to < 0 ? startMs + sizeMs : lastMs + Number(/\.\d{4}/.test(last)),
     };
   };
 }
