@@ -81,7 +81,8 @@ export async function countByLateness(
 ): Promise<Map<number, number>> {
   const toEnd = grid
     ? `${grid.sizeMs} - ((${TIME} - (${grid.originMs})) % ${grid.slideMs} + ${grid.slideMs}) % ${grid.slideMs}`
-    : '0';
+    : // An event that came in order is late for no session.
+      `CASE WHEN ${SEEN} = ${TIME} THEN 1 ELSE 0 END`;
   const bucket = `CASE ${edges.map((edge) => `WHEN _trueup_ms < ${edge} THEN ${edge}`).join(' ')} ELSE ${UNBOUNDED_MS} END`;
   const rest = `FROM (
     SELECT ${bucket} AS under FROM (SELECT ${SEEN} - ${TIME} - (${toEnd}) AS _trueup_ms FROM ${committed(all)} AND ${TIME} IS NOT NULL) AS timed

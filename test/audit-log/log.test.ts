@@ -12,6 +12,7 @@ import {
   type Verdict,
 } from '../../store/ledger/audit-log.js';
 import { logRepair, logRepairPage, readRepairs } from '../../store/ledger/audit-repairs.js';
+import { logLateEvents } from '../../store/ledger/late-events.js';
 import type { Postgres } from '../../store/postgres/postgres.js';
 import { COUNTS } from '../product/counts.js';
 import { inProcess } from '../product/in-process.js';
@@ -106,6 +107,8 @@ describe.skipIf(!HAS_DATABASES)('the audit log', () => {
       const [match, drift] = [await logRun(postgres, 'p', 'match'), await logRun(postgres, 'p', 'drift')];
       await logRepair(postgres, 'p', { kind: 'restart_fold', rows: 1 });
       await logRun(postgres, 'q', 'error');
+      const late = { partition: 0, offset: 1, digest: '0'.repeat(32), event: '{}', startMs: 0, endMs: 1, lateMs: 2 };
+      await logLateEvents(postgres, 'p', 'topic late', [late]);
       const running = await startRun(postgres, 'p');
       // A role that is built in and has no rights here: one of the test's own would outlive its database.
       const role = 'pg_signal_backend';
@@ -125,7 +128,8 @@ describe.skipIf(!HAS_DATABASES)('the audit log', () => {
         { pipeline: 'q', verdict: null, sink: null, last_run_verdict: 'error', last_match_age_seconds: null },
       ]);
       for (const query of [...examples, ...sections.map(([, view]) => `SELECT * FROM trueup.${view}`)]) {
-        expect(await ask(query), query).not.toEqual([]);
+        // Only a running pipeline fills that one.
+        expect((await ask(query)).length > 0, query).toBe(!query.endsWith('log_windows'));
       }
       await expect(ask('SELECT FROM trueup.audit_runs')).rejects.toThrow('permission denied');
       await expect(ask(STATEMENTS.at(-1) ?? '')).rejects.toThrow('permission denied');
@@ -168,7 +172,7 @@ describe.skipIf(!HAS_DATABASES)('the audit log', () => {
         `SELECT table_name AS name, max(column_name::text) AS last FROM information_schema.columns
          WHERE table_schema = 'trueup' AND table_name LIKE 'audit\\_%' GROUP BY 1`,
       );
-      expect(tables).toHaveLength(6);
+      expect(tables).toHaveLength(7);
       for (const { name, last } of tables) {
         for (const change of [
           `UPDATE trueup.${name} SET ${last} = ${last}`,
