@@ -1,16 +1,19 @@
 import { Changes } from '../changelog/changes.js';
-import type { DeadLetter, Decode, Remark } from '../changelog/decode.js';
+import type { DeadLetter, Remark } from '../changelog/decode.js';
+import type { Position } from '../changelog/messages.js';
 import type { Engine, Pipeline } from '../changelog/pipeline.js';
 import type { Stretch } from '../changelog/unsent.js';
-import type { Chunk } from '../source/source.js';
-import { LETTER_BYTES } from '../store/ledger/dead-letters.js';
-import { extendMove, type Move } from '../store/ledger/positions.js';
+import type { Move } from '../store/ledger/positions.js';
+import { letterBytes, type Decoded } from './decoded.js';
+import { pairingOf, type Pairing } from './hold-cut.js';
 
 const MEGABYTE = 2 ** 20;
+/** Longer than Flink's network buffers wait (100 ms) and a growing file's poll (250 ms) together. */
+const HOLD_MS = 500;
 
 // ClickHouse wants about one insert a second, since each is a part to merge. Postgres holds the pipeline's lock while it writes.
 // Larger batches are no faster. Postgres's take more memory, since its driver copies every parameter several times.
-const DEFAULTS: Record<Engine, BatchLimits> = {
+const DEFAULTS: Record<Engine, Pick<BatchLimits, 'records' | 'bytes' | 'intervalMs'>> = {
   clickhouse: { records: 100_000, bytes: 16 * MEGABYTE, intervalMs: 1000 },
   postgres: { records: 20_000, bytes: 8 * MEGABYTE, intervalMs: 200 },
 };
@@ -20,14 +23,20 @@ export interface BatchLimits {
   readonly bytes: number;
   /** A batch that is not full waits until this long after the one before. */
   readonly intervalMs: number;
+  /** How long a retraction may wait for its partner. */
+  readonly holdMs: number;
+  readonly pairing: Pairing;
 }
 
-export function batchLimits({ batch, definition }: Pipeline, pipelineCount: number): BatchLimits {
+export function batchLimits(pipeline: Pipeline, pipelineCount: number): BatchLimits {
+  const { batch, definition } = pipeline;
   const defaults = DEFAULTS[definition.into.engine];
   return {
     records: batch.records ?? defaults.records,
     intervalMs: batch.intervalMs ?? defaults.intervalMs,
     bytes: Math.max(MEGABYTE, Math.min(defaults.bytes, (48 * MEGABYTE) / pipelineCount)),
+    holdMs: batch.holdMs ?? HOLD_MS,
+    pairing: pairingOf(pipeline),
   };
 }
 
@@ -35,7 +44,7 @@ export interface Remarked extends Stretch {
   readonly letter: Remark;
 }
 
-/** Decoded chunks that will be committed together. It ends only between chunks, where the source can give a position. */
+/** Decoded messages that will be committed together. */
 export class Batch {
   readonly deadLetters: DeadLetter[] = [];
   readonly moves = new Map<number, Move>();
@@ -45,8 +54,7 @@ export class Batch {
   truncate?: DeadLetter;
   records = 0;
   private letterBytes = 0;
-  /** Where each chunk's changes begin. */
-  private readonly chunks: { readonly partition: number; readonly first: number }[] = [];
+  private readonly taken: (Omit<Decoded, 'remarks'> & { readonly first: number })[] = [];
 
   /** `changes` may be those of a batch that is done with, whose memory then serves again. */
   constructor(readonly changes = new Changes()) {
@@ -61,30 +69,31 @@ export class Batch {
     return this.records >= records || this.changes.byteLength + this.changes.copyBytes + this.letterBytes >= bytes;
   }
 
-  /** Takes the whole chunk, or none of it if `decode` throws. */
-  add({ partition, from, to, messages }: Chunk, decode: Decode): void {
-    const { changes } = this;
-    const { count } = changes;
-    const remarks: Remarked[] = [];
-    try {
-      for (let i = 0; i < messages.count; i++) {
-        const first = changes.count;
-        const letter = decode(messages, i, changes);
-        if (letter) remarks.push({ first, end: changes.count, letter });
-      }
-    } catch (error) {
-      changes.count = count;
-      throw error;
+  /** Takes in the first `count` of some messages, whose changes it has from `first` on. */
+  take(first: number, decoded: Decoded, count: number): void {
+    const { bounds, remarks } = decoded;
+    for (const { message, letter } of remarks) {
+      if (message < count) this.note({ first: first + bounds[message], end: first + bounds[message + 1], letter });
     }
-    for (const remark of remarks) this.note(remark);
-    this.chunks.push({ partition, first: count });
-    this.records += messages.count;
-    extendMove(this.moves, partition, { from, to });
+    this.taken.push({ first, bounds: bounds.slice(0, count + 1), partitions: decoded.partitions.slice(0, count) });
+    this.records += count;
+  }
+
+  /** Extends a partition's move. Only the first `from` and the last `to` are asked for. */
+  move(partition: number, from: () => number, to: () => Position): void {
+    this.moves.set(partition, {
+      from: this.moves.get(partition)?.from ?? from(),
+      get to() {
+        return to();
+      },
+    });
   }
 
   partitions(): Int32Array {
     const all = new Int32Array(this.changes.count);
-    this.chunks.forEach(({ partition, first }, c) => all.fill(partition, first, this.chunks.at(c + 1)?.first));
+    for (const { first, bounds, partitions } of this.taken) {
+      for (let m = 0, i = 0; m < partitions.length; m++) for (; i < bounds[m + 1]; i++) all[first + i] = partitions[m];
+    }
     return all;
   }
 
@@ -98,6 +107,6 @@ export class Batch {
     }
     if (letter.surprise === 'partial') this.partials.push(remark);
     else this.deadLetters.push(letter);
-    this.letterBytes += LETTER_BYTES + (letter.key?.length ?? 0) + (letter.value?.length ?? 0);
+    this.letterBytes += letterBytes(letter);
   }
 }

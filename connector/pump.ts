@@ -5,6 +5,7 @@ import { childOf, endsWithin } from '../runtime/abort.js';
 import { Bell } from '../runtime/bell.js';
 import type { Chunk } from '../source/source.js';
 import { Batch, type BatchLimits } from './batch.js';
+import { createHold } from './hold.js';
 
 /** Staging holds the thread. A commit first gets this long for its round trips, so that the database has its rows to work on. */
 const HEAD_START_MS = 25;
@@ -20,9 +21,10 @@ export interface Stages {
 }
 
 /**
- * Reads until the input ends or `signal` aborts, and commits all that it has read. Three batches are under way at most: one
+ * Reads until the input ends or `signal` aborts, and commits what it has read. Three batches are under way at most: one
  * is committed while the next is staged and a third is filled. After a failure to read, what came before it is committed.
- * After a failure to commit, nothing more is.
+ * After a failure to commit, nothing more is. What is held for a partner is committed only at the input's end: otherwise
+ * the next reader finds it, with its partner.
  */
 export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSignal): Promise<void> {
   const reading = childOf(signal);
@@ -31,17 +33,30 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
   let open = new Batch();
   let isRead = false;
   let isCommitting = false;
+  const hold = createHold(limits, stages.decode);
+  let stalledMs = 0;
+  let stalledAt: number | undefined;
+  /** It stands still while a full batch keeps the input from being read, since a partner could not be seen then. */
+  const holdClock = (): number => (stalledAt ?? performance.now()) - stalledMs;
+
+  async function waitForRoom(): Promise<void> {
+    stalledAt = performance.now();
+    while (open.isFull(limits) && !reading.signal.aborted) await changed.wait(Infinity, reading.signal);
+    stalledMs += performance.now() - stalledAt;
+    stalledAt = undefined;
+  }
 
   async function read(): Promise<void> {
     try {
       for await (const chunk of stages.read(reading.signal)) {
-        open.add(chunk, stages.decode);
+        hold.add(open, chunk, holdClock());
         changed.ring();
         // Chunks that were read ahead come with no turn of the event loop, which the commit's round trips need.
         await setImmediate();
-        while (open.isFull(limits) && !reading.signal.aborted) await changed.wait(Infinity, reading.signal);
+        if (open.isFull(limits)) await waitForRoom();
         if (reading.signal.aborted) return;
       }
+      if (!reading.signal.aborted) hold.flush(open);
     } finally {
       isRead = true;
       changed.ring();
@@ -50,11 +65,15 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
 
   /** The next batch once it is due, or undefined when there will be none. */
   async function take(dueAt: number): Promise<Batch | undefined> {
-    while (!isRead && !open.isFull(limits)) {
+    for (;;) {
+      const heldMs = hold.expire(open, holdClock());
+      if (isRead || open.isFull(limits)) break;
       const mayGo = !open.isEmpty && !isCommitting;
       if (mayGo && performance.now() >= dueAt) break;
-      await changed.wait(mayGo ? dueAt - performance.now() : Infinity);
+      await changed.wait(Math.min(heldMs, mayGo ? dueAt - performance.now() : Infinity));
     }
+    // A worker whose batches are full has no time to spare, and its partitions are not read in step anyway.
+    if (!open.isFull(limits)) hold.meet(open);
     const batch = open;
     open = new Batch(spare);
     changed.ring();

@@ -8,6 +8,10 @@ export interface Chunk {
   readonly messages: Messages;
   /** Whether records may have been removed from it, as by compaction. Markers and aborted records are no gaps. */
   readonly hasGaps?: boolean;
+  /** Whether the range is known to go on, so that the partition's next chunk waits for no producer. */
+  readonly hasMore: boolean;
+  /** The position after some of the messages: at least one, and not all. It still works once the bytes are overwritten. */
+  readonly positionAfter: (count: number) => Position;
 }
 
 export interface Range {

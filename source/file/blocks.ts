@@ -15,6 +15,12 @@ function isSuspect(before: Stats, now: Stats): boolean {
   return now.ino !== before.ino || now.size < before.size || (now.size === before.size && now.mtimeMs !== before.mtimeMs);
 }
 
+export interface Block {
+  readonly bytes: Buffer;
+  /** Whether there are bytes to read after it. If they turn out to hold no whole line, an empty block says so. */
+  readonly hasMore: boolean;
+}
+
 /** The next whole lines before `end`, or nothing. If `endsLine`, the last needs no line break. */
 async function readBlock(
   path: string,
@@ -23,7 +29,7 @@ async function readBlock(
   tail: Buffer,
   end: number,
   endsLine: boolean,
-): Promise<Buffer> {
+): Promise<Block> {
   const { offset } = progress;
   for (let size = BLOCK_BYTES; ; size = Math.min(size * 4, MAX_LINE_BYTES + (progress.manner.encoding ? 2 : 1))) {
     const to = Math.min(end, offset + size);
@@ -41,8 +47,8 @@ async function readBlock(
     if (whole === 0 && bytes.length > MAX_LINE_BYTES) {
       throw new Refusal(`Line ${progress.lineBreaks + 1} of ${path} is over ${MAX_LINE_MB} MB. Write one message a line.`);
     }
-    if (to === end && endsLine) return bytes;
-    if (to === end || whole > 0) return bytes.subarray(0, whole);
+    if (to === end && endsLine) return { bytes, hasMore: false };
+    if (to === end || whole > 0) return { bytes: bytes.subarray(0, whole), hasMore: to < end };
   }
 }
 
@@ -56,10 +62,11 @@ export async function* readBlocks(
   cut: Records['cut'],
   stops: readonly number[],
   signal: AbortSignal,
-): AsyncGenerator<Buffer, void> {
+): AsyncGenerator<Block, void> {
   let tail: Buffer = Buffer.alloc(0);
   let seen: Stats | undefined;
   let isDrained = false;
+  let hadMore = false;
   for (const stop of stops) {
     while (progress.offset < stop && !signal.aborted) {
       const now = await statFile(path);
@@ -75,9 +82,12 @@ export async function* readBlocks(
       if (now.size < needed) throw shortened(path, needed);
 
       const block = await readBlock(path, progress, cut, tail, Math.min(stop, now.size), stop !== Infinity);
-      isDrained = block.length === 0;
-      tail = tailOf(tail, block);
-      if (!isDrained && !signal.aborted) yield block;
+      const { bytes } = block;
+      const hasMore = block.hasMore || stop < Math.min(stops[stops.length - 1], now.size);
+      isDrained = bytes.length === 0;
+      tail = tailOf(tail, bytes);
+      if ((!isDrained || hadMore) && !signal.aborted) yield { bytes, hasMore };
+      hadMore = hasMore;
     }
   }
 }

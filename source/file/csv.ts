@@ -117,9 +117,14 @@ function underHeaders(
 export function csvRecords(path: string, columns: readonly Column[], log: Log): Records {
   const names = columns.map(fieldName);
   const unitsIn = (bytes: Buffer, { manner }: Progress): Buffer => unitsOf(bytes, manner.encoding ?? 'utf-8');
-  const onTitle = (line: number, text: string): void =>
-    log.warn(`Line ${line} of ${path} is taken for a title, and skipped: ${JSON.stringify(text.slice(0, 100))}.`);
   let waitedAt = -1;
+  let lastTitle = 0;
+
+  function onTitle(line: number, text: string): void {
+    if (line <= lastTitle) return;
+    lastTitle = line;
+    log.warn(`Line ${line} of ${path} is taken for a title, and skipped: ${JSON.stringify(text.slice(0, 100))}.`);
+  }
 
   return {
     cut(bytes, progress) {

@@ -1,3 +1,4 @@
+import type { Messages, Position } from '../../changelog/messages.js';
 import type { Definition } from '../../changelog/pipeline.js';
 import type { Log } from '../../runtime/log.js';
 import { Replaced, type Share, type Source } from '../source.js';
@@ -6,7 +7,7 @@ import { csvRecords } from './csv.js';
 import { checkEncoding, HEAD_BYTES, readSpan, statFile, verifyPrefix } from './disk.js';
 import { encodingOf, unitBytes } from './encoding.js';
 import { unwrapDump } from './kcat.js';
-import { LINES } from './lines.js';
+import { beforeLine, LINES } from './lines.js';
 import { positionOf, progressAt, START, type Progress } from './progress.js';
 
 const PARTITION = 0;
@@ -32,6 +33,23 @@ export function openFile({ kind, path }: { kind: 'file' | 'kcat'; path: string }
     if (hasWarned) return;
     hasWarned = true;
     log.warn(`Line ${line} of ${path} goes back to an earlier offset, as dumps that overlap do. Such lines are skipped.`);
+  }
+
+  /** Moves `progress` past the bytes. `lineOf` gives a message's line number. */
+  function take(bytes: Buffer, progress: Progress): { messages: Messages; lineOf: (i: number) => number } {
+    const lines = records.take(bytes, progress);
+    const { offsets } = lines;
+    const repeats = new Set<number>();
+    const onRepeat = (line: number): void => (repeats.add(line), warnOfRepeat(line));
+    const messages = kind === 'kcat' ? unwrapDump(lines, progress.dump, onRepeat) : lines;
+    return { messages, lineOf: (i) => (repeats.size > 0 ? offsets.filter((line) => !repeats.has(line)) : offsets)[i] };
+  }
+
+  /** The lines are taken again, so that the mark is the one that a read which ends there would make. */
+  function positionBefore(line: number, bytes: Buffer, start: Progress): Position {
+    const progress = structuredClone(start);
+    take(beforeLine(bytes, progress, line), progress);
+    return positionOf(progress);
   }
 
   async function learnSeams(known: Progress): Promise<void> {
@@ -67,11 +85,11 @@ export function openFile({ kind, path }: { kind: 'file' | 'kcat'; path: string }
       if (!range) return;
       const progress = progressAt(range.from, path);
       const stops = [...(seamed?.seams ?? []).filter((seam) => seam < range.to), range.to];
-      for await (const block of readBlocks(path, progress, records.cut, stops, signal)) {
-        const from = progress.offset;
-        const lines = records.take(block, progress);
-        const messages = kind === 'kcat' ? unwrapDump(lines, progress.dump, warnOfRepeat) : lines;
-        yield { partition: PARTITION, from, to: positionOf(progress), messages };
+      for await (const { bytes, hasMore } of readBlocks(path, progress, records.cut, stops, signal)) {
+        const start = structuredClone(progress);
+        const { messages, lineOf } = take(bytes, progress);
+        const positionAfter = (count: number): Position => positionBefore(lineOf(count), bytes, start);
+        yield { partition: PARTITION, from: start.offset, to: positionOf(progress), messages, hasMore, positionAfter };
       }
     },
 

@@ -27,6 +27,16 @@ export function wholeLines(units: Buffer): number {
   return afterLf + units.subarray(afterLf).lastIndexOf(CR) + 1;
 }
 
+/** The bytes that follow `progress`, up to the start of the line with this number. */
+export function beforeLine(bytes: Buffer, { lineBreaks, manner }: Progress, line: number): Buffer {
+  const { encoding = 'utf-8' } = manner;
+  const text = unitsOf(bytes, encoding).toString('latin1');
+  const lineBreak = /\r\n?|\n/g;
+  if (manner.isAfterCr && text[0] === '\n') lineBreak.lastIndex = 1;
+  for (let next = lineBreaks + 1; next < line; next++) lineBreak.test(text);
+  return bytes.subarray(0, lineBreak.lastIndex * unitBytes(encoding));
+}
+
 /** Lays the lines out afresh as UTF-8, and moves their `spans` from code units to the new bytes. */
 function transcode(bytes: Buffer, encoding: Encoding, spans: number[], unreadable: Map<number, string>): Buffer {
   const lines: Buffer[] = [];
@@ -74,7 +84,7 @@ export function takeLines(bytes: Buffer, progress: Progress, joins?: ReadonlyMap
       progress.isMidLine = false;
     }
   }
-  manner.isAfterCr = units.at(-1) === CR || undefined;
+  if (units.length > 0) manner.isAfterCr = units.at(-1) === CR || undefined;
   progress.offset += bytes.length;
   progress.crc = crc32c(bytes, progress.crc);
 

@@ -56,7 +56,11 @@ export interface Outline extends Reach {
   readonly codecs: ReadonlySet<number>;
 }
 
+/** The leader epoch of the records from an offset on. */
+export type Epochs = [from: number, epoch: number][];
+
 export interface Run extends Reach {
+  readonly epochs: Epochs;
   readonly hasGaps: boolean;
   readonly from: number;
   readonly messages: Messages;
@@ -113,12 +117,15 @@ export function* unpack(slice: Slice, whole: Outline): Generator<Run, void> {
   let at = 0;
   for (let from = slice.from; from < whole.offset;) {
     const bodies: Body[] = [];
+    const epochs: Epochs = [];
     let last = at;
     let unbrokenTo = from;
     for (let bytes = 0; at < whole.size && bytes < RUN_BYTES;) {
       const end = at + LEADER_EPOCH + records.readInt32BE(at + LENGTH);
       const body = isCommitted(at, end) ? bodyOf(slice, at, end) : undefined;
       if (body) bodies.push(body);
+      const epoch = records.readInt32BE(at + LEADER_EPOCH);
+      if (epoch !== epochs.at(-1)?.[1]) epochs.push([int64(records, at), epoch]);
       bytes += Math.max(end - at, body ? body.end - body.start : 0);
       const isWhole = records.readInt32BE(at + COUNT) > records.readInt32BE(at + LAST_OFFSET_DELTA);
       if (isWhole && int64(records, at) <= unbrokenTo) unbrokenTo = lastOffset(records, at) + 1;
@@ -127,7 +134,7 @@ export function* unpack(slice: Slice, whole: Outline): Generator<Run, void> {
     }
     const { offset, epoch } =
       at === whole.size ? whole : { offset: lastOffset(records, last) + 1, epoch: records.readInt32BE(last + LEADER_EPOCH) };
-    yield { from, offset, epoch, messages: walk(slice, bodies), hasGaps: unbrokenTo < offset };
+    yield { from, offset, epoch, epochs, messages: walk(slice, bodies), hasGaps: unbrokenTo < offset };
     from = offset;
   }
 }

@@ -38,6 +38,8 @@ export interface Piece {
   readonly cursor: Cursor;
   readonly slice: Slice;
   readonly whole: Outline;
+  /** How far the range could be read when this was fetched. */
+  readonly end: number;
 }
 
 /** Fetches once. No cursor moves until `advance`, so the pieces can be dropped if another lane fails. */
@@ -60,7 +62,7 @@ export async function fetchPieces(cluster: Cluster, lane: Lane, mayWait: boolean
     let whole = outline(slice);
     if (whole.offset > cursor.offset || stableOffset <= cursor.offset) cursor.stalls = 0;
     else if (hadRoom && ++cursor.stalls >= STALLS_TO_BELIEVE) whole = await crossGap(cluster, slice, stableOffset);
-    if (whole.offset > cursor.offset) pieces.push({ cursor, slice, whole });
+    if (whole.offset > cursor.offset) pieces.push({ cursor, slice, whole, end: Math.min(stableOffset, cursor.to) });
     hadRoom &&= records.length === 0;
   }
   return pieces;

@@ -7,7 +7,7 @@ import { unpack, Unreadable } from './batches.js';
 import type { Cluster } from './cluster.js';
 import { loadCodecs } from './codecs.js';
 import { advance, fetchPieces, type Cursor, type Lane, type Piece } from './lane.js';
-import { epochOf, positionAt } from './marks.js';
+import { epochOf, positionAt, positionsAmong } from './marks.js';
 import { patiently } from './patience.js';
 import { byLeader, locate } from './topic.js';
 
@@ -112,13 +112,15 @@ function arrive(lane: Lane, fetch: Promise<Piece[]>): Promise<Arrival> {
 
 /** Takes a chunk from each partition in turn. Each is unpacked only when it is asked for. */
 function* interleave(topicId: string, pieces: readonly Piece[], signal: AbortSignal): Generator<Chunk, void> {
-  const turns = pieces.map(({ slice, whole }) => ({ partition: slice.partition, runs: unpack(slice, whole) }));
+  const turns = pieces.map(({ slice, whole, end }) => ({ partition: slice.partition, end, runs: unpack(slice, whole) }));
   for (let turn; (turn = turns.shift());) {
     signal.throwIfAborted();
     const { value: run } = turn.runs.next();
     if (!run) continue;
     turns.push(turn);
-    const { from, offset, epoch, messages, hasGaps } = run;
-    yield { partition: turn.partition, from, to: positionAt(topicId, offset, epoch), messages, hasGaps };
+    const { from, offset, epoch, epochs, messages, hasGaps } = run;
+    const to = positionAt(topicId, offset, epoch);
+    const positionAfter = positionsAmong(topicId, messages.offsets, epochs);
+    yield { partition: turn.partition, from, to, messages, hasGaps, hasMore: offset < turn.end, positionAfter };
   }
 }

@@ -1,23 +1,18 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { pump, type Stages } from '../../connector/pump.js';
-import type { Chunk } from '../../source/source.js';
+import { whenAborted } from '../../runtime/abort.js';
+import { chunkOf, decoderOf, LIMITS, signedKeys } from './scripts.js';
 
 const NEVER = new AbortController().signal;
-const TWO_RECORDS = { records: 2, bytes: Infinity, intervalMs: 3_600_000 };
-
-function chunkAt(from: number): Chunk {
-  const [spans, partitions, offsets] = [new Int32Array(4), new Int32Array(1), Float64Array.of(from)];
-  const messages = { bytes: Buffer.alloc(0), count: 1, spans, partitions, offsets, timestamps: new Float64Array(1) };
-  return { partition: 0, from, to: { offset: from + 1, mark: '' }, messages };
-}
+const TWO_RECORDS = { ...LIMITS, records: 2 };
 
 /** An input of one-record chunks. `committed` lists each batch's first offset and its end. */
 function rig(length: number, hooks: { decode?(offset: number): void; commit?(from: number): unknown } = {}) {
   const seen = { read: 0, committed: [] as number[][] };
   const stages: Stages = {
     async *read(signal) {
-      while (seen.read < length && !signal.aborted) yield chunkAt(seen.read++);
+      while (seen.read < length && !signal.aborted) yield chunkOf(0, seen.read++, 1);
     },
     decode: (messages) => void hooks.decode?.(messages.offsets[0]),
     stage:
@@ -82,4 +77,65 @@ test("a batch's rows stay as they are until it has been staged, and then their m
   await pump(stages, TWO_RECORDS, NEVER);
   expect(rows).toEqual(Array.from({ length: 20 }, (_, n) => String(n)));
   expect(memories.size).toBe(2);
+});
+
+describe('a trailing retraction', () => {
+  /** `batches` lists each batch's keys. `read` gives the chunks of the scripts' partitions. */
+  function scripted(scripts: string[], read: Stages['read'], commit?: () => Promise<unknown>) {
+    const batches: string[] = [];
+    const stages: Stages = {
+      read,
+      decode: decoderOf(scripts.map((script) => script.split(' '))),
+      async stage(batch) {
+        const rows = signedKeys(batch).join(' ');
+        return async () => void (await commit?.(), batches.push(rows));
+      },
+    };
+    return { batches, stages };
+  }
+
+  test.each([
+    ["is committed at the input's end", () => {}, ['+a -b']],
+    ['is left for the next reader by a stop', (stop: AbortController) => stop.abort(), ['+a']],
+    ['is left for the next reader by a failure', () => failAt(0)(0), ['+a']],
+  ])('%s', async (_, end, expected) => {
+    const stop = new AbortController();
+    const { batches, stages } = scripted(['+a -b'], async function* () {
+      yield chunkOf(0, 0, 2);
+      end(stop);
+    });
+    await pump(stages, LIMITS, stop.signal).catch((error) => expect(error.message).toBe('failed at 0'));
+    expect(batches).toEqual(expected);
+  });
+
+  test('is committed after the bound, though nothing more is read', async () => {
+    const stop = new AbortController();
+    async function* read(signal: AbortSignal) {
+      yield chunkOf(0, 0, 1);
+      await whenAborted(signal);
+    }
+    const { batches, stages } = scripted(['-a'], read, async () => stop.abort());
+    await pump(stages, { ...LIMITS, intervalMs: 1, holdMs: 20 }, stop.signal);
+    expect(batches).toEqual(['-a']);
+  });
+
+  test('does not run out of time while a slow commit keeps its partner from being read', async () => {
+    vi.useFakeTimers({ toFake: ['performance'] });
+    onTestFinished(() => void vi.useRealTimers());
+    let isStalled = false;
+    async function* read() {
+      for (const from of [0, 1]) yield chunkOf(0, from, 1);
+      isStalled = true;
+      yield chunkOf(0, 2, 2);
+      yield chunkOf(0, 4, 1);
+    }
+    const { batches, stages } = scripted(['+a +b +c -d +d'], read, async () => {
+      if (batches.length > 0) return;
+      while (!isStalled) await setImmediate();
+      for (let turn = 0; turn < 10; turn++) await setImmediate();
+      vi.advanceTimersByTime(2 * LIMITS.holdMs);
+    });
+    await pump(stages, { ...LIMITS, records: 1 }, NEVER);
+    expect(batches).toEqual(['+a', '+b', '+c', '-d +d']);
+  });
 });

@@ -61,7 +61,8 @@ export function follow(source: Source, from: Position = START) {
   const chunks = source.read(new Map([[0, { from, to: Infinity }]]), stop.signal)[Symbol.asyncIterator]();
   const next = async (): Promise<Chunk | undefined> => (await chunks.next()).value;
   const nextValues = async () => {
-    const chunk = await next();
+    let chunk = await next();
+    while (chunk && chunk.from === chunk.to.offset) chunk = await next();
     return chunk && listMessages(chunk.messages).map(({ value }) => value);
   };
   return { next, nextValues, abort: () => stop.abort() };

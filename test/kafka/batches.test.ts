@@ -6,6 +6,7 @@ import { compressSync } from 'snappy';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { outline, unpack, Unreadable, type Slice } from '../../source/kafka/batches.js';
 import { loadCodecs, MAX_BATCH_BYTES } from '../../source/kafka/codecs.js';
+import { positionAt, positionsAmong } from '../../source/kafka/marks.js';
 import { readPlainly, Unsound } from './plain-batches.js';
 import { recordsOf } from './reading.js';
 import { seal, writeBatch, type BatchPlan } from './write-batches.js';
@@ -186,6 +187,16 @@ describe('the parser of record batches', () => {
       [0, 2, 1, 2],
       [2, 4, 3, 2],
       [4, 5, 4, 1],
+    ]);
+  });
+
+  test('gives a position inside a run the epoch of the record before it', () => {
+    const slice = sliceOf([0, 1, 4, 5].map((offset) => write(planOf(offset, Buffer.alloc(1), 0))));
+    const [{ messages, epochs }] = unpack(slice, outline(slice));
+    expect([1, 2, 3].map(positionsAmong('id', messages.offsets, epochs))).toEqual([
+      positionAt('id', 1, 0),
+      positionAt('id', 2, 1),
+      positionAt('id', 5, 4),
     ]);
   });
 

@@ -31,6 +31,22 @@ describe.skipIf(SHARED_BROKERS.length === 0)('a topic', () => {
       }
     });
 
+    test('gives the position after each message of a chunk, as a read that ends there does', async () => {
+      const { source } = await countingTopic(20);
+      const [chunk] = (await read(source, between(8, 13))).chunks;
+      expect(chunk.messages.count).toBe(5);
+      for (const count of [1, 2, 3, 4])
+        expect(chunk.positionAfter(count)).toEqual((await read(source, between(8, 8 + count))).positions.get(0));
+    });
+
+    test('says of each chunk whether the log goes on', async () => {
+      const name = await topics.create();
+      for (let n = 0; n < 4; n++) await topics.send(name, 0, ['x'.repeat(700_000)]);
+      const reading = await follow(connect({ fetchBytes: 1 << 20 }).topic(name));
+      await eventually(() => expect(reading.positions.get(0)?.offset).toBe(4));
+      expect(reading.chunks.map(({ hasMore }) => hasMore)).toEqual([true, true, true, false]);
+    });
+
     test('keeps null apart from empty, and passes every byte and the record time', async () => {
       const name = await topics.create({ config: { 'retention.ms': -1 } });
       const everyByte = Buffer.from([...Array(256).keys()]);
