@@ -2,14 +2,17 @@
 import { within, type Bound } from '../changelog/bounds.js';
 import { allRows, Changes, keyRows } from '../changelog/changes.js';
 import { hasKeyRows, hasSideRows } from '../changelog/key-state.js';
+import { sessionReader } from '../changelog/merging.js';
 import { settle } from '../changelog/resolve.js';
 import { dropTrailingNulls, NOTHING, type Counts } from '../changelog/row.js';
 import type { Log } from '../runtime/log.js';
 import { createCourier } from './clickhouse/courier.js';
 import { demandDeletion } from './clickhouse/mend.js';
+import { lastPartitions } from './ledger/fold-keys.js';
 import { writeKeyRows } from './ledger/key-rows.js';
 import { enqueueMending } from './ledger/outbox.js';
 import type { Entry } from './ledger/pipelines.js';
+import { writeSessions } from './ledger/sessions.js';
 import { dropSideRows, putSideRows } from './ledger/side-rows.js';
 import { postgresMender } from './postgres/mend.js';
 import type { Sql } from './postgres/postgres.js';
@@ -50,8 +53,6 @@ export interface Mender {
 /** Each is a few look-ups under the lock. */
 const MOST_DISPLACEMENTS = 200;
 
-export { hasKeyRows, hasSideRows };
-
 /** Rows outside `bounds` have expired. They are not brought back, but the ledger keeps them, as it would have. */
 export async function openMender(stores: Stores, entry: Entry, bounds: () => readonly Bound[], log: Log): Promise<Mender> {
   const { definition } = entry;
@@ -79,6 +80,10 @@ export async function openMender(stores: Stores, entry: Entry, bounds: () => rea
 
   async function setLedger(sql: Sql, { keys, shown, side }: ReturnType<typeof split>): Promise<void> {
     if (hasKeyRows(definition)) await writeKeyRows(sql, entry, allRows(shown));
+    if (definition.merging) {
+      const live = await lastPartitions(sql, entry, keys);
+      await writeSessions(sql, entry, new Map(keys.map((key) => [key, live.get(key)])), sessionReader(definition)(keys));
+    }
     if (!hasSideRows(definition)) return;
     await dropSideRows(sql, entry, keys);
     const [texts, counts] = [side.map(([row]) => row), side.map(([, count]) => count)];
