@@ -1,4 +1,5 @@
 /** Reads the input into the fold, and keeps track of when the fold may be the one that is wrong. */
+import type { Changes } from '../changelog/changes.js';
 import { createDecoder, type Decode } from '../changelog/decode.js';
 import type { Positions } from '../changelog/messages.js';
 import type { Log } from '../runtime/log.js';
@@ -6,7 +7,8 @@ import { trackProgress } from '../runtime/progress.js';
 import { Expired, type Chunk, type Range, type Source } from '../source/source.js';
 import { rejectedPlaces, type RejectedPlaces } from '../store/ledger/dead-letters.js';
 import { letterSpan } from '../store/ledger/fold-keys.js';
-import * as stored from '../store/ledger/fold.js';
+import * as stored from '../store/ledger/fold-positions.js';
+import { forgetFold, forgetLetters, openFold } from '../store/ledger/fold.js';
 import { readRevisions, type Entry } from '../store/ledger/pipelines.js';
 import type { Postgres, Sql } from '../store/postgres/postgres.js';
 import { limitsOf } from '../store/tables.js';
@@ -32,8 +34,17 @@ export function withFold<T>(postgres: Postgres, name: string, log: Log, work: ()
   );
 }
 
-/** Once `signal` is aborted, the folding ends with its reason. The steps that were saved are kept. */
-export function createFolder(entry: Entry, source: Source, log: Log, signal = new AbortController().signal): Folder {
+/**
+ * Once `signal` is aborted, the folding ends with its reason. The steps that were saved are kept. `onFolded` is given each step's
+ * changes, in the transaction that saves it.
+ */
+export function createFolder(
+  entry: Entry,
+  source: Source,
+  log: Log,
+  signal = new AbortController().signal,
+  onFolded?: (sql: Sql, changes: Changes) => Promise<void>,
+): Folder {
   const progress = trackProgress(log, 'Folded', PROGRESS_MS);
   /** One for each revision, the oldest first. */
   let decoders: Decode[] = [];
@@ -56,6 +67,7 @@ export function createFolder(entry: Entry, source: Source, log: Log, signal = ne
         await stored.moveFold(sql, entry, partition, move, step.gaps.has(partition) ? (ends?.get(partition)?.end ?? 0) : 0);
       }
       await step.save(sql, entry);
+      await onFolded?.(sql, step.changes);
     });
   }
 
@@ -66,14 +78,14 @@ export function createFolder(entry: Entry, source: Source, log: Log, signal = ne
     isCompacted: boolean,
   ): Promise<void> {
     const rejectedIn = await openRejected(transact);
-    let step = new Step(entry.definition.changelog);
+    let step = new Step(entry.definition);
     for await (const chunk of source.read(ranges, signal)) {
       signal.throwIfAborted();
       step.add(chunk, decode, await rejectedIn(chunk), (revision) => decoders[revision - 1]);
       progress.advance(chunk.messages.count);
       if (!step.isFull) continue;
       await save(transact, step, isCompacted);
-      step = new Step(entry.definition.changelog);
+      step = new Step(entry.definition);
     }
     signal.throwIfAborted();
     await save(transact, step, isCompacted);
@@ -100,7 +112,7 @@ export function createFolder(entry: Entry, source: Source, log: Log, signal = ne
           const from = (await stored.readFoldPositions(sql, entry)).get(error.partition);
           const to = { offset: Math.min(error.earliest, endOf(error.partition)), mark: from?.mark ?? '' };
           await stored.moveFold(sql, entry, error.partition, { from: from?.offset ?? 0, to }, FOR_EVER);
-          await stored.forgetLetters(sql, entry);
+          await forgetLetters(sql, entry);
         });
       }
     }
@@ -116,9 +128,9 @@ export function createFolder(entry: Entry, source: Source, log: Log, signal = ne
         const retentionMs = compaction?.tombstoneRetentionMs ?? Infinity;
         // A tombstone may have come and gone since the last audit. A compacted topic still holds the whole state.
         if (positions.some(([partition, it]) => isUnread(partition, it.offset) && it.behindMs > retentionMs)) {
-          await stored.forgetFold(sql, entry);
+          await forgetFold(sql, entry);
         }
-        await stored.openFold(sql, entry);
+        await openFold(sql, entry);
         return readRevisions(sql, entry);
       });
 

@@ -1,14 +1,19 @@
 /** Takes the table as right, and makes it the fold. It is one transaction, so a crash leaves the old fold. */
+import { hasKeyRows, hasSideRows } from '../changelog/key-state.js';
+import { sessionReader } from '../changelog/merging.js';
 import type { Positions } from '../changelog/messages.js';
 import type { Pipeline } from '../changelog/pipeline.js';
-import { dropTrailingNulls } from '../changelog/row.js';
+import { dropTrailingNulls, keyOf } from '../changelog/row.js';
 import { withCut, type Cut } from '../store/cut.js';
 import { logRepair } from '../store/ledger/audit-repairs.js';
+import { FoldInput } from '../store/ledger/fold-input.js';
+import { moveFold, readFoldPositions } from '../store/ledger/fold-positions.js';
 import { ledgerRows, noteOpenLetters } from '../store/ledger/fold-seed.js';
-import { addToFold, FoldInput, forgetFold, moveFold, openFold, readFoldPositions } from '../store/ledger/fold.js';
+import { addToFold, forgetFold, openFold } from '../store/ledger/fold.js';
 import { requireEntry, type Entry } from '../store/ledger/pipelines.js';
 import { readPositions } from '../store/ledger/positions.js';
-import { hasKeyRows, hasSideRows } from '../store/mend.js';
+import { sessionsNear } from '../store/ledger/sessions.js';
+import { spoilUnits } from '../store/ledger/units.js';
 import type { Sql } from '../store/postgres/postgres.js';
 import { BUCKET_BITS } from '../store/relation.js';
 import { settledEntry } from '../store/swap.js';
@@ -24,23 +29,28 @@ const MOST_WEIGHT = 2 ** 30;
 type Pages = AsyncIterable<readonly { readonly row: string; readonly count: number }[]>;
 
 async function seed(sql: Sql, entry: Entry, pages: Pages, signal?: AbortSignal): Promise<number> {
-  const { key, changelog } = entry.definition;
+  const { key, changelog, merging } = entry.definition;
+  const spansOf = sessionReader(entry.definition);
   let rows = 0;
   for await (const page of pages) {
     signal?.throwIfAborted();
     const input = new FoldInput();
+    // What a later firing within a session does depends on that session's partition, which only the connector still knows.
+    const partitions =
+      merging && (await sessionsNear(entry, spansOf(page.map(({ row }) => keyOf(row, key.length))).values())(sql));
     for (const { row, count } of page) {
       rows += Math.max(count, 0);
       for (let left = Math.abs(count); left > 0; left -= MOST_WEIGHT)
         input.changes.pushText(dropTrailingNulls(row, key.length), key.length, Math.sign(count) * Math.min(left, MOST_WEIGHT));
+      if (changelog !== 'retract') input.place(partitions?.get(keyOf(row, key.length)) ?? SEED_PARTITION, 0, SEED_TIME, 0, false);
     }
-    if (changelog === 'upsert') input.place(SEED_PARTITION, 0, SEED_TIME, 0, false);
-    await addToFold(sql, entry, input);
+    await addToFold(sql, entry, input, { isSeed: true });
   }
   return rows;
 }
 
 async function startAt(sql: Sql, entry: Entry, positions: Positions): Promise<void> {
+  await spoilUnits(sql, entry);
   await forgetFold(sql, entry);
   await openFold(sql, entry);
   for (const [partition, { offset }] of await readFoldPositions(sql, entry)) {
@@ -65,7 +75,7 @@ export async function restartFold({ stores, log, signal }: Auditor, { name }: Pi
       const buckets = Array.from({ length: 2 ** BUCKET_BITS }, (_, bucket) => bucket);
       let rows = await seed(sql, entry, isCopied ? ledgerRows(sql, entry, 'key_rows') : cut.table.rows(buckets), signal);
       if (hasSideRows(definition)) rows += await seed(sql, entry, ledgerRows(sql, entry, 'side_rows'), signal);
-      // Under upsert nobody knows any more what came after a letter, so it is never replayed.
+      // Under any other rule nobody knows any more what came after a letter, so it is never replayed.
       if (definition.changelog === 'retract') await noteOpenLetters(sql, entry, batch);
       await logRepair(sql, name, { kind: 'restart_fold', rows });
       return { rows };

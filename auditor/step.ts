@@ -1,19 +1,23 @@
 /** A stretch of the input, decoded for the fold. */
 import { createHash } from 'node:crypto';
+import type { Changes } from '../changelog/changes.js';
 import type { DeadLetter, Decode } from '../changelog/decode.js';
 import type { Messages } from '../changelog/messages.js';
-import type { ChangelogKind } from '../changelog/pipeline.js';
+import type { Definition } from '../changelog/pipeline.js';
 import { donorKeys, fillChanges, type Stretch } from '../changelog/unsent.js';
 import { Refusal } from '../runtime/faults.js';
 import type { Chunk } from '../source/source.js';
 import type { Rejected, RejectedPlaces } from '../store/ledger/dead-letters.js';
+import { FoldInput } from '../store/ledger/fold-input.js';
 import { lastRecords, noteLetters, sureRows } from '../store/ledger/fold-keys.js';
-import { addToFold, emptyFold, FoldInput } from '../store/ledger/fold.js';
+import { addToFold, emptyFold } from '../store/ledger/fold.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { extendMove, type Move } from '../store/ledger/positions.js';
 import type { Sql } from '../store/postgres/postgres.js';
 
 const STEP_CHANGES = 50_000;
+/** A session that fires again and again leaves a version of its row each time, and every look-up in that transaction passes them all. */
+const STEP_FIRINGS = 5000;
 const STEP_BYTES = 8 * 2 ** 20;
 
 /** The place is not enough: a line that went on after it was read has its number twice. */
@@ -42,10 +46,15 @@ export class Step {
   private readonly letters: number[] = [];
   private isTruncated = false;
 
-  constructor(private readonly kind: ChangelogKind) {}
+  constructor(private readonly definition: Definition) {}
+
+  get changes(): Changes {
+    return this.input.changes;
+  }
 
   get isFull(): boolean {
-    return this.input.changes.count >= STEP_CHANGES || this.input.changes.byteLength >= STEP_BYTES;
+    const { count, byteLength } = this.changes;
+    return count >= (this.definition.merging ? STEP_FIRINGS : STEP_CHANGES) || byteLength >= STEP_BYTES;
   }
 
   /** A record that the connector rejected is left out, even if this release could decode it, unless a revision has replayed it. */
@@ -60,7 +69,7 @@ export class Step {
       const remark = (letter ? decoderOf(letter.replayedBy) : decode)(messages, i, changes);
       const surprise = remark?.surprise;
       if (remark && !surprise) throw unreadable(remark);
-      if (this.kind === 'upsert') {
+      if (this.definition.changelog !== 'retract') {
         this.input.place(messages.partitions[i], messages.offsets[i], messages.timestamps[i], from + i, surprise === 'partial');
       }
       if (surprise === 'partial') this.partials.push({ first, end: changes.count });

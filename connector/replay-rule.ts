@@ -5,8 +5,8 @@ import type { Messages } from '../changelog/messages.js';
 import { keyOf } from '../changelog/row.js';
 import { filledRows, hasUnsent, type Stretch, type Widths } from '../changelog/unsent.js';
 import type { StoredLetter } from '../store/ledger/dead-letters.js';
+import { FoldInput } from '../store/ledger/fold-input.js';
 import { sureRows, type LastRecord } from '../store/ledger/fold-keys.js';
-import { FoldInput } from '../store/ledger/fold.js';
 
 const WRITE_AGAIN = 'Have the producer write the row again, and then replay or discard this one.';
 const NEWER_UNKNOWN = `The record can be read now, but records after it expired or were compacted away before an audit read them, and one may be newer. ${WRITE_AGAIN}`;

@@ -2,8 +2,9 @@
 import { bigintArray, valueArray } from '../postgres/arrays.js';
 import { keyHashOf } from '../postgres/key-hash.js';
 import type { Sql } from '../postgres/postgres.js';
-import { LATEST_FIRST } from './fold-rows.js';
-import { idOf } from './fold.js';
+import { idOf } from './fold-input.js';
+import { hashesNear, windowFields, type Hashes } from './fold-reach.js';
+import { LATEST_FIRST, storedUnder } from './fold-rows.js';
 import { foldTable, type Entry } from './pipelines.js';
 
 /** A key's last record in one partition of an upsert changelog. */
@@ -39,6 +40,41 @@ export async function lastRecords(sql: Sql, { id }: Entry, keys: readonly string
 /** The rows that unsent values may be taken from. */
 export function sureRows(records: ReadonlyMap<string, readonly LastRecord[]>): string[] {
   return [...records.values()].flatMap(([{ row, isSure }]) => (row !== null && isSure ? [row] : []));
+}
+
+/** A key's last firing in one partition, under `delta` or `merging`. The offset is below zero if it has had none. */
+export interface LastFiring extends Pick<LastRecord, 'key' | 'partition' | 'offset' | 'timestamp'> {
+  /** With its own deltas, and not the totals. Null once it is removed or merged away. */
+  readonly row: string | null;
+  readonly arrival: number;
+  /** The key's last tombstone there. */
+  readonly removal: Pick<LastRecord, 'offset' | 'timestamp'> | null;
+}
+
+function firingsUnder(sql: Sql, entry: Entry, { array, parameters }: Hashes): Promise<LastFiring[]> {
+  return sql.query<LastFiring>(
+    `SELECT key_text AS key, row_text AS row, partition, record_offset AS offset, record_time_ms AS timestamp, arrival,
+       CASE WHEN removed_offset IS NOT NULL THEN json_build_object('offset', removed_offset, 'timestamp', removed_stamp[1]) END AS removal
+     FROM ${storedUnder(entry, array)} ORDER BY ${LATEST_FIRST}`,
+    parameters,
+  );
+}
+
+/** Those of these keys, of the sessions that overlap them, and of a few others. The latest is first. */
+export function firingsNear(sql: Sql, entry: Entry, keys: readonly string[]): Promise<LastFiring[]> {
+  return firingsUnder(sql, entry, hashesNear(entry, valueArray('text', keys), windowFields(entry.definition, keys)));
+}
+
+/** For each live key, the partition of its last firing. The latest comes first in `firings`. */
+export function partitionsOf(firings: readonly LastFiring[]): Map<string, number> {
+  return new Map(firings.toReversed().flatMap(({ key, row, partition }) => (row === null ? [] : [[key, partition]])));
+}
+
+/** The same for these keys, less those that a restart of the fold found in the table alone. */
+export async function lastPartitions(sql: Sql, entry: Entry, keys: readonly string[]): Promise<Map<string, number>> {
+  const wanted = new Set(keys);
+  const firings = await firingsUnder(sql, entry, hashesNear(entry, valueArray('text', keys), []));
+  return partitionsOf(firings.filter(({ key, partition }) => wanted.has(key) && partition >= 0));
 }
 
 /** The lowest and the highest offset of the pipeline's dead letters, open or closed. With none, no offset lies between them. */

@@ -1,6 +1,7 @@
 import type { Bound } from '../../changelog/bounds.js';
 import { NULL_CELL } from '../../changelog/row.js';
 import type { Postgres } from '../postgres/postgres.js';
+import { cellOrSum } from './fold-sums.js';
 import { foldTable, type Entry } from './pipelines.js';
 
 const SAMPLE_ROWS = 1000;
@@ -13,7 +14,7 @@ export type Sample = ReadonlyMap<number, readonly string[]>;
 /** `rows` is about how many the fold has within the bounds. If that is far too few, the sample is still fair, and only slower. */
 export async function sampleFold(
   postgres: Postgres,
-  { id }: Entry,
+  { id, definition }: Entry,
   places: readonly number[],
   bounds: readonly Bound[],
   rows: number,
@@ -27,7 +28,7 @@ export async function sampleFold(
   );
   const found = await postgres.transaction({ isPatient: true }, (sql) =>
     sql.query<{ cells: string[] }>(
-      `SELECT to_json(ARRAY[${places.map((place) => `left(${cell(place)}, ${LONGEST_CELL + 1})`).join(', ')}]) AS cells
+      `SELECT to_json(ARRAY[${places.map((place) => `left(${cellOrSum(definition, place, cell(place))}, ${LONGEST_CELL + 1})`).join(', ')}]) AS cells
        FROM ${foldTable(id)} TABLESAMPLE BERNOULLI ($1) WHERE ${['row_text IS NOT NULL', ...conditions].join(' AND ')}
        ORDER BY random() LIMIT ${SAMPLE_ROWS}`,
       [

@@ -9,7 +9,8 @@ import { countedRelation, digestLines, linesFrom } from '../postgres/counted.js'
 import { isAmong } from '../postgres/key-hash.js';
 import type { Parameter, Sql } from '../postgres/postgres.js';
 import { BUCKET_BITS, SHELF_BITS, type Dialect, type Relation } from '../relation.js';
-import { bucketsWithAnomalies, KEY_HASHES, selectFold, storedIn, storedUnder } from './fold-rows.js';
+import type { Hashes } from './fold-reach.js';
+import { bucketsWithAnomalies, selectFold, storedIn, storedUnder } from './fold-rows.js';
 import type { Entry } from './pipelines.js';
 
 export interface Summary {
@@ -77,12 +78,12 @@ export interface Upkeep {
   save(): Promise<void>;
 }
 
-/** Undefined if there is no summary, as during a first fold. `keys` is an array of those that will change. */
-export async function openUpkeep(sql: Sql, entry: Entry, keys: Buffer): Promise<Upkeep | undefined> {
+/** Undefined if there is no summary, as during a first fold. `changing` has the hashes of the keys that may change. */
+export async function openUpkeep(sql: Sql, entry: Entry, changing: Hashes): Promise<Upkeep | undefined> {
   const summary = await touchSummary(sql, entry);
   if (!summary.anomalies) return undefined;
   const [dialects, before] = [keptDialects(entry.definition, summary), summary.anomalies];
-  const [{ hashes }] = await sql.query<{ hashes: string }>(`SELECT ${KEY_HASHES}::text AS hashes`, [keys]);
+  const [{ hashes }] = await sql.query<{ hashes: string }>(`SELECT ${changing.array}::text AS hashes`, changing.parameters);
   const touched = storedUnder(entry, `'${hashes}'::integer[]`);
   return {
     touched,
