@@ -11,8 +11,10 @@ import type { Sql } from '../store/postgres/postgres.js';
 import { sinkDifference, withUnsentFrom, type Difference } from './blame.js';
 import { diff, type KeySides, type Sides } from './diff.js';
 import type { Docket } from './docket.js';
+import type { OpenWindows } from './open-windows.js';
 import { indexRejections } from './rejections.js';
 import { faultOf, type Terms } from './suspect.js';
+import type { Gathering, Standing } from './units.js';
 
 const PAGE_KEYS = 5000;
 
@@ -20,6 +22,8 @@ export interface Look {
   readonly entry: Entry;
   readonly terms: Terms;
   readonly docket: Docket;
+  readonly open?: OpenWindows;
+  readonly units?: Gathering;
   readonly signal: AbortSignal;
   onSuspects(suspects: readonly Suspect[]): Promise<void>;
 }
@@ -52,7 +56,7 @@ function tableFault(definition: Definition, { table, fold }: KeySides, bounds: r
 
 /** `sql` is the cut's transaction. */
 export async function compare(sql: Sql, look: Look, sides: Sides): Promise<Comparison> {
-  const { entry, terms, docket, signal } = look;
+  const { entry, terms, docket, open, units, signal } = look;
   const { tally } = docket;
   const { tableRows, sourceRows, isTableUnequal, keys } = await diff(sql, entry, sides, terms.bounds());
   const { patterns, unnamed } = await rejectedKeys(sql, entry);
@@ -60,7 +64,9 @@ export async function compare(sql: Sql, look: Look, sides: Sides): Promise<Compa
   const mayBeLost = await lostKeys(sql, entry);
   let [corrections, isExplained] = [0, sides.isFoldInDoubt ?? false];
 
-  function examine(it: KeySides, bounds: readonly Bound[]): Suspect | undefined {
+  let suspects: Suspect[] = [];
+
+  function examine(it: KeySides, bounds: readonly Bound[]): Standing {
     const { bucket, key, table, fold } = it;
     const sink = tableFault(entry.definition, it, bounds);
     const filled = withUnsentFrom(table, fold);
@@ -75,20 +81,18 @@ export async function compare(sql: Sql, look: Look, sides: Sides): Promise<Compa
       correction: it.correction.size > 0 ? liveRows(it.correction) : undefined,
     };
     const fault = faultOf(terms, bounds, side, source);
+    if (fault && open?.leaves(key, it.source)) return 'open';
     if (fault && rejections.explain(key)) tally.add('rejected', key.split('\t'), fault);
     else if (isUnsure && !source) docket.doubted.unsure += Number(!sides.isFoldInDoubt || Boolean(sink ?? fault));
-    else if (fault) return { bucket, key, ...side, shown: source ? [source] : [], hasMoved: false, isUnsure };
-    return undefined;
+    else if (fault) suspects.push({ bucket, key, ...side, shown: source ? [source] : [], hasMoved: false, isUnsure });
+    return fault ? 'differs' : 'agrees';
   }
 
-  let suspects: Suspect[] = [];
   for await (const page of keys) {
     signal.throwIfAborted();
     const bounds = terms.bounds();
-    for (const it of page) {
-      const suspect = examine(it, bounds);
-      if (suspect) suspects.push(suspect);
-    }
+    const examined = page.map((it) => [it, examine(it, bounds)] as const);
+    await units?.add(sql, examined, bounds);
     await docket.flush(sql);
     if (suspects.length < PAGE_KEYS) continue;
     await look.onSuspects(suspects);

@@ -2,6 +2,7 @@
 import { periodOf, retentionBounds, scopeBound, type Period } from '../changelog/bounds.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
+import type { Log } from '../runtime/log.js';
 import { once } from '../runtime/once.js';
 import { counted } from '../runtime/words.js';
 import { withCut } from '../store/cut.js';
@@ -14,13 +15,17 @@ import type { Postgres } from '../store/postgres/postgres.js';
 import type { Relation } from '../store/relation.js';
 import type { Auditor } from './auditor.js';
 import { compare } from './compare.js';
-import { openDocket, type Docket } from './docket.js';
+import { openDocket } from './docket.js';
 import { createFolder, foldDoubt } from './fold.js';
-import { connectorDoubt, waitOut, type Wait, type Waited } from './patience.js';
+import { blameLate } from './late-keys.js';
+import { lateNotes } from './late-notes.js';
+import { findOpenWindows } from './open-windows.js';
+import { connectorDoubt, waitOut, type FirstLook, type Wait, type Waited } from './patience.js';
 import { recomputationOf } from './recomputation.js';
 import { indexRejections } from './rejections.js';
 import type { Terms } from './suspect.js';
 import { gaugeOf } from './tolerance.js';
+import { gatherUnits } from './units.js';
 import { judge, MOST_UNSETTLED_AUDITS } from './verdict.js';
 
 export interface Audit extends AuditResult {
@@ -39,8 +44,16 @@ async function termsOf(postgres: Postgres, { audit, retention }: Pipeline, entry
   };
 }
 
+/** With no patience, as for a file, it only takes out the suspects that late events explain. */
+async function watch(wait: Wait, first: FirstLook, patienceMs: number | undefined, log: Log): Promise<Waited> {
+  const { count } = first;
+  if (count === 0 || patienceMs === undefined) return { left: count && count - (await blameLate(wait)), rejected: [] };
+  log.info(`${counted(count, 'key')} may only be late. Watching them for up to ${patienceMs / 1000} s.`);
+  return waitOut(wait, first, patienceMs);
+}
+
 /** Rules on the suspects that are left, and counts the keys that have been unsettled for too long. */
-function closeSuspects({ postgres, entry }: Wait, docket: Docket, run: number, waited: Waited): Promise<number> {
+function closeSuspects({ postgres, entry, docket }: Wait, run: number, waited: Waited): Promise<number> {
   const { doubt, rejected } = waited;
   return postgres.transaction({ isPatient: true }, async (sql) => {
     const rejections = indexRejections(rejected);
@@ -68,38 +81,47 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
   const docket = openDocket(pipeline, entry, run, terms);
   // A file is taken as complete, so its suspects are not waited for.
   const isLive = pipeline.from.kind === 'topic';
-  if (isLive) await forgetSuspects(postgres, entry);
 
   // Most of the reading is done before the cut, in steps that are kept even if the audit is cut off.
   const folder = createFolder(entry, input, log, signal);
   await folder.advance((work) => postgres.transaction({ isPatient: true }, work), await readPositions(postgres, entry));
 
   const recomputation = recomputationOf(auditor, pipeline, entry, period);
-  const wait = { postgres, entry, input, recomputation, terms, signal };
+  const wait = { postgres, entry, input, recomputation, terms, docket, signal };
   const doubts: { fold?: string; job?: string } = {};
   let waiting = 0;
 
   await recomputation?.refresh();
+  // A file's suspects are kept only to be held to the events that came in time.
+  const keepsSuspects = isLive || Boolean(recomputation?.hasLate());
+  if (keepsSuspects) await forgetSuspects(postgres, entry);
+  const units = await gatherUnits(postgres, pipeline, entry, run);
+  const open = await findOpenWindows(postgres, pipeline, entry, { log, signal });
   const began = performance.now();
   const { batch, positions, comparison } = await withCut(stores, entry, log, async (cut, sql) => {
     await folder.advance((work) => work(sql), cut.positions);
     doubts.fold = await foldDoubt(sql, entry);
     const lookForLag = once(async () => (doubts.job = await connectorDoubt(wait, () => Promise.resolve(cut.positions), 0)));
     async function onSuspects(suspects: readonly Suspect[]): Promise<void> {
-      if (!isLive) return docket.close(sql, suspects, (await lookForLag()) !== undefined);
+      const isBehind = !isLive && (await lookForLag()) !== undefined;
+      if (isBehind || !keepsSuspects) return docket.close(sql, suspects, isBehind);
       waiting += suspects.length;
       await putSuspects(sql, entry, suspects);
     }
     const sides = { table: cut.table, corrections: cut.corrections, isFoldInDoubt: doubts.fold !== undefined };
     const against = (source?: Relation): ReturnType<typeof compare> =>
-      compare(sql, { entry, terms, docket, signal, onSuspects }, { ...sides, source });
-    return { ...cut, comparison: await (recomputation ? recomputation.look(sql, against) : against()) };
+      compare(sql, { entry, terms, docket, open, units, signal, onSuspects }, { ...sides, source });
+    const comparison = await (recomputation ? recomputation.look(sql, against) : against());
+    const spared = (await units?.endLook(sql, terms.bounds())) ?? 0;
+    if (open) open.keys += spared;
+    waiting -= spared;
+    return { ...cut, comparison };
   });
 
-  if (waiting > 0) log.info(`${counted(waiting, 'key')} may only be late. Watching them for up to ${patienceMs / 1000} s.`);
   const first = { positions, count: waiting, tookMs: performance.now() - began };
-  const waited = waiting > 0 ? await waitOut(wait, first, patienceMs) : { left: 0, rejected: [] };
-  const restless = isLive ? await closeSuspects(wait, docket, run, waited) : 0;
+  const waited = await watch(wait, first, isLive ? patienceMs : undefined, log);
+  const restless = keepsSuspects ? await closeSuspects(wait, run, waited) : 0;
+  await units?.form();
   doubts.job ??= waited.doubt;
   if (!terms.isHistoryWhole) {
     doubts.job =
@@ -110,12 +132,16 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
   const { tally, doubted } = docket;
   await tally.weigh((places) => sampleFold(postgres, entry, places, terms.bounds(), comparison.tableRows));
   const { unsettled, ...causes } = tally.counts;
+  const notes = lateNotes(pipeline, causes.job, (await recomputation?.countStrays()) ?? 0);
+  const evidence = { ...comparison, tally, doubted, doubts, restless, notes, isHalted: entry.halted !== null };
+  const standstill = await open?.standstill(judge(evidence, pipeline.audit).verdict === 'match');
   return {
-    ...judge({ ...comparison, tally, doubted, doubts, restless, isHalted: entry.halted !== null }, pipeline.audit),
+    ...judge({ ...evidence, standstill }, pipeline.audit),
     ...comparison,
     causes,
     unsettled,
     period: period ?? null,
+    open: open && { eventTimeMs: open.eventTimeMs, keys: open.keys },
     patterns: tally.patterns,
     findings: tally.findings,
     batch,

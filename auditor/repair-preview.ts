@@ -29,13 +29,11 @@ export function previewRepair(auditor: Auditor, pipeline: Pipeline, audit?: Audi
   async function work(desk: Desk): Promise<Preview> {
     const mendable = noKeys();
     const examples: Example[] = [];
-    for (const cause of MENDABLE) {
-      for await (const page of desk.pages(cause)) {
-        const { fixes, reasons } = await desk.postgres.transaction({ isPatient: true }, (sql) => desk.rule(sql, cause, page));
-        desk.skip(cause, reasons);
-        for (const { key, basis, rows } of fixes)
-          if (mendable[cause]++ < MOST_EXAMPLES) examples.push({ cause, key, rows: cause === 'sink' ? basis : rows });
-      }
+    for await (const page of desk.pages(MENDABLE)) {
+      const { fixes, skips } = await desk.postgres.transaction({ isPatient: true }, (sql) => desk.rule(sql, page));
+      desk.skip(skips);
+      for (const { cause, key, basis, rows } of fixes)
+        if (mendable[cause]++ < MOST_EXAMPLES) examples.push({ cause, key, rows: cause === 'sink' ? basis : rows });
     }
     const earlier = (await readRepairs(desk.postgres, [pipeline.name], MOST_REPAIRS)).filter(({ run }) => run === desk.audit.run);
     const corrected = earlier.reduce((sum, it) => sum + (it.corrected ?? 0), 0);

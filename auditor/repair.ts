@@ -14,8 +14,8 @@ import { openMender, type Mender, type States } from '../store/mend.js';
 import { SNAPSHOT } from '../store/postgres/postgres.js';
 import { openTable } from '../store/tables.js';
 import type { Auditor } from './auditor.js';
-import { withDesk, type Audit, type Desk, type Page, type Skipped } from './repair-desk.js';
-import type { Fix } from './repair-rule.js';
+import { withDesk, type Audit, type Desk, type Skipped } from './repair-desk.js';
+import type { Fix, Page } from './repair-rule.js';
 
 const PROGRESS_MS = 3000;
 
@@ -49,40 +49,43 @@ export interface Repaired {
 
 const statesIn = (fixes: readonly Fix[]): States => new Map(fixes.map(({ key, basis }) => [key, basis]));
 
-/** Gives the number of keys that it mended. */
-async function mendPage(desk: Desk, mender: Mender, repair: number, cause: Mendable, page: Page): Promise<number> {
+/** Gives the fixes that it made. */
+async function mendPage(desk: Desk, mender: Mender, repair: number, page: Page): Promise<Fix[]> {
   const { postgres, entry, corrections, signal } = desk;
+  const isSinks = page[0].cause === 'sink';
   const { first, setStates } = await postgres.transaction(SNAPSHOT, async (sql) => {
-    const first = await desk.rule(sql, cause, page);
-    const isDue = cause === 'sink' && first.fixes.length > 0;
+    const first = await desk.rule(sql, page);
+    const isDue = isSinks && first.fixes.length > 0;
     return { first, setStates: isDue ? await mender.stage(sql, statesIn(first.fixes)) : undefined };
   });
-  desk.skip(cause, first.reasons);
-  const none = { mended: 0, corrected: 0, skipped: first.reasons.length };
-  if (first.fixes.length === 0) return logRepairPage(postgres, repair, none).then(() => 0);
+  desk.skip(first.skips);
+  const none = { mended: 0, corrected: 0, skipped: first.skips.length };
+  if (first.fixes.length === 0) return logRepairPage(postgres, repair, none).then(() => []);
   const due = new Set(first.fixes.map(({ number }) => number));
   const left = page.filter(({ number }) => due.has(number));
 
   const done = await amend(postgres, entry, async (sql, batch) => {
-    const { fixes, reasons } = await desk.rule(sql, cause, left);
+    const { fixes, skips } = await desk.rule(sql, left);
     const numbers = fixes.map(({ number }) => number);
     // The fold's lock is lost with its connection, so another repair may have been here.
-    const claimed = await claimWrongKeys(sql, entry, { run: desk.audit.run, cause }, numbers);
+    const claimed = new Set<number>();
+    for (const cause of new Set(fixes.map((it) => it.cause)))
+      for (const number of await claimWrongKeys(sql, entry, { run: desk.audit.run, cause }, numbers)) claimed.add(number);
     const own = fixes.filter(({ number }) => claimed.has(number));
     async function statesOf(keys: string[]): Promise<States> {
-      const others = keys.map((key) => ({ number: 0, key, changelog: NOTHING, source: NOTHING }));
-      return statesIn((await desk.rule(sql, cause, others)).fixes);
+      const others = keys.map((key) => ({ number: 0, cause: 'sink' as const, key, changelog: NOTHING, source: NOTHING }));
+      return statesIn((await desk.rule(sql, others)).fixes);
     }
     await (setStates ? setStates(sql, batch, statesIn(own), statesOf) : corrections.write(sql, batch, own));
     await mender.seal(sql, batch);
-    const counts = cause === 'sink' ? { mended: own.length } : { corrected: own.length };
-    await logRepairPage(sql, repair, { ...none, ...counts, skipped: none.skipped + reasons.length });
-    return { batch, reasons, count: own.length };
+    const counts = isSinks ? { mended: own.length } : { corrected: own.length };
+    await logRepairPage(sql, repair, { ...none, ...counts, skipped: none.skipped + skips.length });
+    return { batch, skips, own };
   });
-  desk.skip(cause, done.reasons);
+  desk.skip(done.skips);
   await mender.deliver(signal, done.batch);
   await corrections.deliver(signal, done.batch);
-  return done.count;
+  return done.own;
 }
 
 async function mendAll(
@@ -102,13 +105,12 @@ async function mendAll(
   const repair = await logRepair(postgres, entry.name, record);
   const mended = noKeys();
   let toldAt = Date.now();
-  for (const cause of causes) {
-    for await (const page of desk.pages(cause)) {
-      mended[cause] += await mendPage(desk, mender, repair, cause, page);
-      if (Date.now() - toldAt < PROGRESS_MS) continue;
-      log.info(`Mended ${grouped(mended[cause])} of ${keysOf(cause, counts[cause])}.`);
-      toldAt = Date.now();
-    }
+  for await (const page of desk.pages(causes)) {
+    for (const { cause } of await mendPage(desk, mender, repair, page)) mended[cause]++;
+    if (Date.now() - toldAt < PROGRESS_MS) continue;
+    const [{ cause }] = page;
+    log.info(`Mended ${grouped(mended[cause])} of ${keysOf(cause, counts[cause])}.`);
+    toldAt = Date.now();
   }
   return mended;
 }

@@ -20,6 +20,10 @@ export interface Evidence extends Comparison, Pick<Docket, 'tally' | 'doubted'> 
   /** The keys that have been unsettled in MOST_UNSETTLED_AUDITS running. */
   readonly restless: number;
   readonly isHalted: boolean;
+  /** Sentences, if the keys that were left alone as open may be those of a job that has died. */
+  readonly standstill?: string;
+  /** Sentences that change no verdict. */
+  readonly notes: readonly string[];
 }
 
 function doubtsIn({ doubted: { unsure, other }, doubts, sourceRows }: Evidence): string[] {
@@ -49,8 +53,8 @@ function unrestIn({ tally, restless, tableRows, sourceRows }: Evidence, { maxUns
 }
 
 export function judge(evidence: Evidence, plan: AuditPlan): { verdict: Verdict; reason: string | null } {
-  const { tally, deadLetters, unnamedKeys } = evidence;
-  const open = [...doubtsIn(evidence), ...unrestIn(evidence, plan)];
+  const { tally, deadLetters, unnamedKeys, standstill, notes } = evidence;
+  const open = [...doubtsIn(evidence), ...unrestIn(evidence, plan), ...(standstill ? [standstill] : [])];
   const reasons = [
     ...open,
     evidence.isHalted && 'The pipeline has halted, so the table was audited as far as it got. See "trueup status".',
@@ -59,6 +63,7 @@ export function judge(evidence: Evidence, plan: AuditPlan): { verdict: Verdict; 
     unnamedKeys > 0 &&
       tally.counts.job > 0 &&
       'Not all of their keys are known, so they may explain what is put down to the job.',
+    ...notes,
   ].filter(Boolean);
   const hasDrift = deadLetters > 0 || CAUSES.some((cause) => tally.counts[cause] > 0);
   return { verdict: hasDrift ? 'drift' : open.length > 0 ? 'inconclusive' : 'match', reason: reasons.join(' ') || null };

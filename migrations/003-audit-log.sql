@@ -31,6 +31,9 @@ CREATE TABLE trueup.audit_results (
   late bigint,
   unsettled bigint,
   corrections bigint,
+  -- Of an audit of a topic's windows against a source: the keys that differed and were not final, and the time that they were not final by.
+  open_keys bigint,
+  event_time timestamptz,
   patterns json
 );
 CREATE INDEX ON trueup.audit_results (pipeline, run) WHERE verdict IN ('match', 'drift', 'inconclusive');
@@ -106,7 +109,8 @@ GRANT EXECUTE ON FUNCTION trueup.unfinished_state TO PUBLIC;
 
 CREATE VIEW trueup.log_runs AS
 SELECT id AS run, r.pipeline, started_at, finished_at, coalesce(verdict, trueup.unfinished_state(id)) AS verdict, reason,
-  sink, rejected, job, late, unsettled, corrections, dead_letters, table_rows, source_rows, patterns, scope_from, scope_to, batch, positions
+  sink, rejected, job, late, unsettled, corrections, dead_letters, table_rows, source_rows, patterns, scope_from, scope_to, batch, positions,
+  open_keys, event_time
 FROM trueup.audit_runs r LEFT JOIN trueup.audit_results ON run = id;
 
 -- BETWEEN, since with = the planner may walk the primary key instead, through the runs of all the other pipelines.
@@ -161,6 +165,8 @@ BEGIN
   has_pruned := FOUND;
   -- One that no audit has followed may still be adding pages.
   DELETE FROM trueup.audit_repairs WHERE pipeline = NEW.pipeline AND started_at < now() - NEW.age AND after_run < ANY (kept);
+  has_pruned := has_pruned OR FOUND;
+  DELETE FROM trueup.audit_late_events WHERE pipeline = NEW.pipeline AND logged_at < now() - NEW.age;
   IF NOT (has_pruned OR FOUND) THEN RETURN NULL; END IF;
   DELETE FROM trueup.audit_prunings WHERE pipeline = NEW.pipeline AND pruned_at < now() - NEW.age;
   NEW.pruned_at := now();

@@ -32,3 +32,36 @@ CREATE TABLE trueup.wrong_keys (
   source text,
   PRIMARY KEY (pipeline, run, cause, number)
 );
+
+-- The sessions that differ from the source at the cut, and those that may tie them together. They are here while an audit runs.
+CREATE UNLOGGED TABLE trueup.unit_keys (
+  pipeline integer NOT NULL,
+  -- Set if it differs.
+  key_hash uuid,
+  group_hash uuid NOT NULL,
+  starts text COLLATE "C" NOT NULL,
+  ends text COLLATE "C" NOT NULL,
+  -- Its key in trueup.corrections, if it has a correction.
+  correction uuid,
+  is_open boolean NOT NULL,
+  is_outside boolean NOT NULL,
+  is_in_source boolean NOT NULL,
+  needs_cover boolean NOT NULL
+);
+CREATE INDEX ON trueup.unit_keys (pipeline);
+
+-- What a repair must mend together or not at all: sessions of one group that overlap. One that is too large has several rows.
+CREATE TABLE trueup.units (
+  pipeline integer NOT NULL,
+  id bigint NOT NULL,
+  group_hash uuid NOT NULL,
+  starts text COLLATE "C" NOT NULL,
+  ends text COLLATE "C" NOT NULL,
+  -- Of its wrong keys.
+  numbers bigint[] NOT NULL,
+  -- Those that were in force at the cut.
+  corrections uuid[],
+  obstacle text,
+  PRIMARY KEY (pipeline, id)
+);
+CREATE INDEX ON trueup.units (pipeline, group_hash, ends);

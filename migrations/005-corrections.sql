@@ -16,12 +16,18 @@ CREATE TABLE trueup.corrections (
   places integer NOT NULL,
   -- Its latest cell in the column of into.retention.
   age text COLLATE "C",
+  -- Its unit, which is lifted and delivered as a whole: a session's group, and the edges of all the unit's sessions together. A group's
+  -- units lie apart. Any other correction is a unit by itself, with its key's hash and empty edges.
+  group_hash uuid NOT NULL,
+  starts text COLLATE "C" NOT NULL,
+  ends text COLLATE "C" NOT NULL,
   -- The batch that last changed it.
   batch bigint NOT NULL,
   is_owed boolean NOT NULL DEFAULT true,
   PRIMARY KEY (pipeline, key_hash)
 );
-CREATE INDEX ON trueup.corrections (pipeline, key_hash) WHERE is_owed;
+CREATE INDEX ON trueup.corrections (pipeline, group_hash, ends) WHERE is_owed;
+CREATE INDEX ON trueup.corrections (pipeline, group_hash, ends) WHERE ends <> '';
 CREATE INDEX ON trueup.corrections (pipeline, age) WHERE age IS NOT NULL;
 
 -- While an audit copies a ClickHouse table, nothing after this batch is delivered to it.

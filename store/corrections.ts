@@ -1,5 +1,6 @@
 /** Makes, lifts and delivers a pipeline's corrections. The ledger has them, and its overlay follows. */
 import { keyRows } from '../changelog/changes.js';
+import { joined, type Extent } from '../changelog/extent.js';
 import { misfitOf } from '../changelog/fit.js';
 import { rowColumns } from '../changelog/pipeline.js';
 import { hashRows, hexOfHash } from '../changelog/row-hash.js';
@@ -24,6 +25,8 @@ export interface Correction {
   readonly basis: Counts;
   /** What the key should have, which may be no row. Undefined removes its correction. */
   readonly rows: Counts | undefined;
+  /** Of a session. All of a unit must be written at once. */
+  readonly unit?: Extent;
 }
 
 /** `sql` is a batch's transaction. A method that takes none must be called outside any. */
@@ -50,22 +53,32 @@ export function takenNames(who: Who, { table, view }: Presence): Refusal[] {
   );
 }
 
-function recordOf({ definition }: Entry, corrections: readonly Correction[]): ledger.Recorded[] {
+/** What the ledger knows these keys or rows by. */
+export function hashesOf({ definition }: Entry, texts: readonly string[]): string[] {
+  const canonical = texts.map((text) => dropTrailingNulls(text, definition.key.length));
+  const hashes = hashRows(keyRows(canonical, 0).changes, 'row');
+  return texts.map((_, i) => hexOfHash(hashes, i));
+}
+
+function recordOf(entry: Entry, corrections: readonly Correction[]): ledger.Recorded[] {
+  const { definition } = entry;
   const canonical = (row: string): string => dropTrailingNulls(row, definition.key.length);
-  const hashesOf = (texts: string[]): Int32Array => hashRows(keyRows(texts.map(canonical), 0).changes, 'row');
   const bases = corrections.map(({ basis }) => [...liveRows(basis).keys()]);
-  const [keyHashes, basisHashes] = [hashesOf(corrections.map(({ key }) => key)), hashesOf(bases.map(([row = '']) => row))];
+  const [keyHashes, basisHashes] = [corrections.map(({ key }) => key), bases.map(([row = '']) => row)].map((it) =>
+    hashesOf(entry, it),
+  );
   const agePlace = rowColumns(definition).findIndex(({ name }) => name === definition.into.agesBy);
 
-  return corrections.map(({ key, rows }, i) => {
+  return corrections.map(({ key, rows, unit }, i) => {
     const live = rows && [...liveRows(rows)].map(([row, count]) => [canonical(row), count] as const);
     // NULL sorts after every time, and never expires.
     const ages = live && agePlace >= 0 ? [...bases[i], ...live.map(([row]) => row)] : [];
     return {
-      key: hexOfHash(keyHashes, i),
-      basis: bases[i].length > 0 ? hexOfHash(basisHashes, i) : null,
+      key: keyHashes[i],
+      basis: bases[i].length > 0 ? basisHashes[i] : null,
       rows: live ? (live.length > 0 ? live : [[canonical(key), -1]]) : null,
       age: ages.map((row) => row.split('\t')[agePlace] ?? NULL_CELL).sort()[ages.length - 1] ?? null,
+      unit: unit?.end ? unit : { group: keyHashes[i], start: '', end: '' },
     };
   });
 }
@@ -127,7 +140,10 @@ export async function openCorrections(stores: Stores, entry: Entry): Promise<Cor
 
     async write(sql, batch, corrections) {
       if (corrections.length === 0) return;
+      const units = joined(corrections.flatMap(({ unit }) => (unit?.end ? [unit] : [])));
+      const earlier = units.length > 0 ? await ledger.unitsAround(sql, entry, units) : [];
       await ledger.recordCorrections(sql, entry, batch, recordOf(entry, corrections));
+      if (earlier.length > 0) await ledger.joinUnits(sql, entry, batch, joined([...units, ...earlier]));
       if (isLocal) await pay(sql, batch);
     },
 

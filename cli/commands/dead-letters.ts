@@ -2,12 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import { createFolder, withFold } from '../../auditor/fold.js';
 import { placeOf } from '../../changelog/decode.js';
 import type { Input, Pipeline } from '../../changelog/pipeline.js';
+import { isSession } from '../../changelog/window.js';
 import { explainInputFault } from '../../connector/partitions.js';
 import { replay, type CatchUp, type Replayed } from '../../connector/replay.js';
 import { Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
 import { closeLetters, openLetters, readLetters, type StoredLetter } from '../../store/ledger/dead-letters.js';
 import { requireEntry } from '../../store/ledger/pipelines.js';
+import { spoilUnits } from '../../store/ledger/units.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
 import { harmless, print } from '../output.js';
@@ -63,9 +65,12 @@ export async function replayLetters(context: Context, pipeline: Pipeline, ids?: 
   const [source, log] = [await context.source(pipeline), context.log.child({ pipeline: pipeline.name })];
   const catchUp: CatchUp = (entry, transact, to) => createFolder(entry, source, log).advance(transact, to);
   try {
-    return await withFold(await stores.ledger(), pipeline.name, log, () =>
-      replay({ stores, source, catchUp, log }, pipeline, ids),
-    );
+    const postgres = await stores.ledger();
+    return await withFold(postgres, pipeline.name, log, async () => {
+      // A repair of sessions must see all that has entered the fold since its audit.
+      if (isSession(pipeline.window)) await spoilUnits(postgres, await requireEntry(postgres, pipeline.name));
+      return replay({ stores, source, catchUp, log }, pipeline, ids);
+    });
   } catch (error) {
     throw explainInputFault(error, pipeline, source);
   }

@@ -14,6 +14,7 @@ import type { Log } from '../../runtime/log.js';
 import { once } from '../../runtime/once.js';
 import { pause } from '../../runtime/retry.js';
 import type { Timeouts } from '../../runtime/timeouts.js';
+import { payOwed, readDebt } from '../ledger/corrections.js';
 import * as outbox from '../ledger/outbox.js';
 import type { Lease, Parcel } from '../ledger/outbox.js';
 import type { Entry } from '../ledger/pipelines.js';
@@ -174,11 +175,19 @@ export function createCourier(clickhouse: ClickHouse, postgres: Postgres, entry:
     return true;
   }
 
+  /** A unit that outlived the firing that lifts it would be shown beside that firing, which has the same events. */
+  async function deliverUnits({ batch }: Parcel): Promise<void> {
+    const { overlay } = target;
+    if (!(await readDebt(postgres, entry)) || (await overlay.look(postgres)).table !== 'own') return;
+    await payOwed(postgres, entry, batch, (page) => overlay.put(postgres, entry, page));
+  }
+
   async function tryOrExplain(parcel: Parcel): Promise<boolean> {
     try {
       // A courier that cannot reach ClickHouse must take no lease, which would keep out those that can.
       if (mayBeCutOff) await clickhouse.query('SELECT 1');
       mayBeCutOff = false;
+      if (parcel.followsUnits) await deliverUnits(parcel);
       return await (parcel.isMending ? mend : tryOnce)(parcel);
     } catch (error) {
       if (isRejection(error, BUSY)) return false;

@@ -5,6 +5,7 @@ import { holderOf } from '../postgres/named-lock.js';
 import type { Postgres, Sql } from '../postgres/postgres.js';
 
 const YEAR_ONE_MS = Date.parse('0001-01-01T00:00:00Z');
+const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
 
 export const CAUSES = ['sink', 'rejected', 'job', 'late'] as const;
 export const FINDING_CAUSES = [...CAUSES, 'unsettled'] as const;
@@ -27,6 +28,12 @@ export interface Finding {
   readonly corrected: boolean;
 }
 
+/** The keys that differed from the source, and were left alone since their windows were not final by this event time. */
+export interface LeftOpen {
+  readonly eventTimeMs: number | null;
+  readonly keys: number;
+}
+
 export interface AuditResult {
   readonly verdict: Verdict;
   readonly reason: string | null;
@@ -42,6 +49,8 @@ export interface AuditResult {
   readonly corrections: number;
   /** What `audit.scope` came to. */
   readonly period: Period | null;
+  /** Only where a topic's windows are held to a source. */
+  readonly open?: LeftOpen | null;
   /** What the wrong keys have in common, each after its cause and a colon. */
   readonly patterns: readonly string[];
 }
@@ -60,6 +69,10 @@ export function isJudged(run: AuditRun): run is AuditRun & AuditResult {
 
 /** Postgres's text cannot hold a NUL. */
 export const storable = (text?: string | null): string | null => text?.replaceAll('\0', '\\0') ?? null;
+
+const timeAt = (ms: string): string => `to_timestamp(${ms}::float8 / 1000)`;
+const storableMs = (ms?: number | null): number | null =>
+  typeof ms === 'number' ? Math.min(Math.max(ms, YEAR_ONE_MS), LAST_MS) : null;
 
 export const isoTime = (column: string): string => `to_char(${column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
 
@@ -93,9 +106,9 @@ export async function finishRun(sql: Sql, run: number, result: AuditResult, find
   const written = await sql.query(
     `WITH result AS (
        INSERT INTO trueup.audit_results (run, pipeline, verdict, reason, batch, positions, patterns, scope_from, scope_to,
-         table_rows, source_rows, dead_letters, unsettled, corrections, ${CAUSES.join(', ')})
-       SELECT id, pipeline, $2, $3, $4, $5::text::json, $6::text::json, to_timestamp($7::float8 / 1000), to_timestamp($8::float8 / 1000),
-         $9, $10, $11, $12, $13, $14, $15, $16, $17
+         table_rows, source_rows, dead_letters, unsettled, corrections, ${CAUSES.join(', ')}, open_keys, event_time)
+       SELECT id, pipeline, $2, $3, $4, $5::text::json, $6::text::json, ${timeAt('$7')}, ${timeAt('$8')},
+         $9, $10, $11, $12, $13, $14, $15, $16, $17, $25, ${timeAt('$26')}
        FROM trueup.audit_runs WHERE id = $1 ON CONFLICT DO NOTHING RETURNING run
      ), findings AS (
        INSERT INTO trueup.audit_findings (run, number, cause, kind, key, expected, actual, columns, corrected)
@@ -106,10 +119,11 @@ export async function finishRun(sql: Sql, run: number, result: AuditResult, find
      SELECT FROM result`,
     [
       ...[run, verdict, storable(reason), batch, JSON.stringify(positions), JSON.stringify(result.patterns)],
-      ...[period ? Math.max(period.fromMs, YEAR_ONE_MS) : null, period ? Math.max(period.toMs, YEAR_ONE_MS) : null],
+      ...[period?.fromMs, period?.toMs].map(storableMs),
       ...[tableRows, sourceRows, deadLetters, unsettled, corrections, ...CAUSES.map((it) => causes[it])],
       ...(['cause', 'kind', 'key', 'expected', 'actual'] as const).map((part) => all((finding) => finding[part])),
       ...(['columns', 'corrected'] as const).map((part) => all((finding) => JSON.stringify(finding[part]))),
+      ...[result.open?.keys ?? null, storableMs(result.open?.eventTimeMs)],
     ],
   );
   if (written.length === 0) {
@@ -125,13 +139,28 @@ export function readRuns(sql: Sql, pipelines: readonly string[], limit: number, 
     `SELECT run, pipeline, ${isoTime('started_at')} AS "startedAt", ${isoTime('finished_at')} AS "finishedAt", verdict, reason,
        json_build_object(${CAUSES.map((cause) => `'${cause}', ${cause}`).join(', ')}) AS causes, batch, positions,
        table_rows AS "tableRows", source_rows AS "sourceRows", dead_letters AS "deadLetters", unsettled, corrections, patterns,
-       CASE WHEN scope_to IS NOT NULL THEN json_build_object('fromMs', ${ms('scope_from')}, 'toMs', ${ms('scope_to')}) END AS period
+       CASE WHEN scope_to IS NOT NULL THEN json_build_object('fromMs', ${ms('scope_from')}, 'toMs', ${ms('scope_to')}) END AS period,
+       CASE WHEN open_keys IS NOT NULL THEN json_build_object('eventTimeMs', ${ms('event_time')}, 'keys', open_keys) END AS open
      FROM unnest($1::text[]) AS name, LATERAL (
        SELECT * FROM trueup.log_runs WHERE pipeline BETWEEN name AND name AND ${picked} ORDER BY pipeline DESC, run DESC LIMIT $2
      ) latest
      ORDER BY run DESC LIMIT $2`,
     [valueArray('text', [...new Set(pipelines)]), limit, ...(typeof only === 'number' ? [only] : [])],
   );
+}
+
+/** The last run that ended at least `agoMs` ago, if it had this event time. */
+export async function lastRunAt(sql: Sql, pipeline: string, eventTimeMs: number, agoMs: number): Promise<number | undefined> {
+  const rows = await sql.query<{ run: number }>(
+    `SELECT run FROM (
+       SELECT run, event_time FROM trueup.audit_results
+       WHERE pipeline BETWEEN $1 AND $1 AND verdict IN ('match', 'drift', 'inconclusive')
+         AND finished_at <= now() - $3::float8 * interval '1 ms'
+       ORDER BY pipeline DESC, run DESC LIMIT 1
+     ) last WHERE event_time = ${timeAt('$2')}`,
+    [pipeline, storableMs(eventTimeMs), agoMs],
+  );
+  return rows[0]?.run;
 }
 
 export function readFindings(sql: Sql, run: number): Promise<Finding[]> {

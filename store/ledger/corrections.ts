@@ -1,11 +1,15 @@
 /** The corrections of record. All that changes one needs the pipeline's lock, and leaves it owed to the overlay. */
+import type { Extent } from '../../changelog/extent.js';
 import { bigintArray, intArray, valueArray } from '../postgres/arrays.js';
 import type { Parameter, Sql } from '../postgres/postgres.js';
+import { EXTENT, extentArrays, GIVEN, overlapping } from './extents.js';
 import { HELD_AT } from './holds.js';
 import type { Entry } from './pipelines.js';
 
 const PAGE_KEYS = 2000;
 const KEY = `replace(key_hash::text, '-', '') AS key`;
+const IS_SESSION = `ends <> ''`;
+const OVERLAPPING = overlapping('trueup.corrections', IS_SESSION);
 
 /** Hashes are in hex. */
 export interface Recorded {
@@ -14,6 +18,7 @@ export interface Recorded {
   /** Null to remove the correction. */
   readonly rows: readonly (readonly [row: string, count: number])[] | null;
   readonly age: string | null;
+  readonly unit: Extent;
 }
 
 export interface Owed extends Pick<Recorded, 'key' | 'rows'> {
@@ -41,9 +46,11 @@ export async function countCorrections(sql: Sql, { id }: Pick<Entry, 'id'>): Pro
 export async function recordCorrections(sql: Sql, { id }: Entry, batch: number, all: readonly Recorded[]): Promise<void> {
   await sql.query(
     `WITH put AS (
-       INSERT INTO trueup.corrections AS c (pipeline, key_hash, basis, rows, places, age, batch)
-       SELECT $1, unnest($3::uuid[]), unnest($4::text[])::uuid, unnest($5::text[]), unnest($6::int[]), unnest($7::text[]), $2
+       INSERT INTO trueup.corrections AS c (pipeline, key_hash, basis, rows, places, age, group_hash, starts, ends, batch)
+       SELECT $1, unnest($3::uuid[]), unnest($4::text[])::uuid, unnest($5::text[]), unnest($6::int[]), unnest($7::text[]),
+         unnest($8::uuid[]), unnest($9::text[]), unnest($10::text[]), $2
        ON CONFLICT (pipeline, key_hash) DO UPDATE SET basis = excluded.basis, rows = excluded.rows, age = excluded.age,
+         group_hash = excluded.group_hash, starts = excluded.starts, ends = excluded.ends,
          places = greatest(c.places, excluded.places), batch = $2, is_owed = true
        RETURNING rows IS NOT NULL AS is_in_force)
      UPDATE trueup.pipelines SET corrections = corrections + (SELECT count(*) FROM put WHERE is_in_force)
@@ -57,6 +64,7 @@ export async function recordCorrections(sql: Sql, { id }: Entry, batch: number, 
       texts(all, (it) => it.rows && JSON.stringify(it.rows)),
       intArray(all.map((it) => it.rows?.length ?? 1)),
       texts(all, (it) => it.age),
+      ...extentArrays(all.map((it) => it.unit)),
     ],
   );
 }
@@ -70,22 +78,48 @@ export function readBases(sql: Sql, { id }: Entry, among: Buffer | null): Promis
   );
 }
 
-export type Lifting = 'all' | { readonly keys: readonly string[] } | { readonly olderThan: string };
-
-function conditionOf(which: Lifting): [string, ...Parameter[]] {
-  if (which === 'all') return ['true'];
-  return 'keys' in which ? ['key_hash = ANY ($3::uuid[])', `{${which.keys.join()}}`] : ['age < $3', which.olderThan];
+/** The units that overlap or touch these extents, with those that are lifted and still owed. */
+export function unitsAround(sql: Sql, { id }: Entry, extents: readonly Extent[]): Promise<Extent[]> {
+  return sql.query(`SELECT DISTINCT ${EXTENT} FROM (${OVERLAPPING}) hit`, [id, ...extentArrays(extents)]);
 }
 
-/** True if it lifted any. */
+/** Makes one unit of all that lies within each extent. It is owed anew, so that no part of it is delivered before the rest. */
+export async function joinUnits(sql: Sql, { id }: Entry, batch: number, extents: readonly Extent[]): Promise<void> {
+  await sql.query(
+    `UPDATE trueup.corrections c SET starts = given.starts, ends = given.ends, batch = $5, is_owed = true
+     FROM ${GIVEN}, LATERAL (SELECT key_hash FROM trueup.corrections WHERE pipeline = $1 AND ${IS_SESSION}
+       AND group_hash = given.group_hash AND ends BETWEEN given.starts AND given.ends OFFSET 0) member
+     WHERE pipeline = $1 AND c.key_hash = member.key_hash`,
+    [id, ...extentArrays(extents), batch],
+  );
+}
+
+export type Lifting =
+  'all' | { readonly keys: readonly string[] } | { readonly extents: readonly Extent[] } | { readonly olderThan: string };
+
+function queryOf(which: Lifting): [string, ...Parameter[]] {
+  const all = 'SELECT * FROM trueup.corrections WHERE pipeline = $1';
+  if (which === 'all') return [all];
+  if ('extents' in which) return [OVERLAPPING, ...extentArrays(which.extents)];
+  return 'keys' in which
+    ? [`${all} AND key_hash = ANY ($2::uuid[])`, `{${which.keys.join()}}`]
+    : [`${all} AND age < $2`, which.olderThan];
+}
+
+/** Each takes its whole unit with it. True if it lifted any. */
 export async function liftCorrections(sql: Sql, { id }: Entry, batch: number, which: Lifting): Promise<boolean> {
-  const [condition, ...parameters] = conditionOf(which);
+  const [query, ...parameters] = queryOf(which);
   const changed = await sql.query(
-    `WITH lifted AS (UPDATE trueup.corrections SET rows = NULL, age = NULL, batch = $2, is_owed = true
-       WHERE pipeline = $1 AND rows IS NOT NULL AND ${condition} RETURNING 1)
-     UPDATE trueup.pipelines SET corrections = corrections - (SELECT count(*) FROM lifted)
-     WHERE id = $1 AND EXISTS (SELECT FROM lifted) RETURNING id`,
-    [id, batch, ...parameters],
+    `WITH hit AS (SELECT key_hash, group_hash, ends FROM (${query}) found WHERE rows IS NOT NULL),
+       due AS (SELECT key_hash, true AS was_in_force FROM hit WHERE ends = '' UNION ALL
+         SELECT member.* FROM (SELECT DISTINCT group_hash, ends FROM hit WHERE ${IS_SESSION}) unit, LATERAL (
+           SELECT key_hash, rows IS NOT NULL FROM trueup.corrections
+           WHERE pipeline = $1 AND ${IS_SESSION} AND group_hash = unit.group_hash AND ends = unit.ends OFFSET 0) member),
+       lifted AS (UPDATE trueup.corrections SET rows = NULL, age = NULL, batch = $${parameters.length + 2}, is_owed = true
+         WHERE pipeline = $1 AND key_hash = ANY (ARRAY(SELECT key_hash FROM due)))
+     UPDATE trueup.pipelines SET corrections = corrections - (SELECT count(*) FROM due WHERE was_in_force)
+     WHERE id = $1 AND EXISTS (SELECT FROM due) RETURNING id`,
+    [id, ...parameters, batch],
   );
   return changed.length > 0;
 }
@@ -114,13 +148,14 @@ export async function readDebt(sql: Sql, { id, revision }: Entry): Promise<Debt 
   return rows[0];
 }
 
-/** Gives `put` what is owed up to a batch, a page at a time. Any number of workers may do so at once. */
+/** Gives `put` what is owed up to a batch, a page at a time, and each unit in one page. Any number of workers may do so at once. */
 export async function payOwed(sql: Sql, { id }: Entry, through: number, put: (page: Owed[]) => Promise<void>): Promise<void> {
-  for (let after: string | null = null; ;) {
-    const page: Owed[] = await sql.query<Owed>(
-      `SELECT ${KEY}, rows::json, places, batch FROM trueup.corrections
-       WHERE pipeline = $1 AND is_owed AND batch <= $2 AND ($3::uuid IS NULL OR key_hash > $3) ORDER BY key_hash LIMIT ${PAGE_KEYS}`,
-      [id, through, after],
+  for (let after: Extent | undefined; ;) {
+    const page: (Owed & Extent)[] = await sql.query<Owed & Extent>(
+      `SELECT ${KEY}, rows::json, places, batch, ${EXTENT} FROM trueup.corrections
+       WHERE pipeline = $1 AND is_owed AND batch <= $2 AND ($3::uuid IS NULL OR (group_hash, ends) > ($3, $4))
+       ORDER BY group_hash, ends FETCH FIRST ${PAGE_KEYS} ROWS WITH TIES`,
+      [id, through, after?.group ?? null, after?.end ?? null],
     );
     if (page.length === 0) return;
     await put(page);
@@ -134,7 +169,7 @@ export async function payOwed(sql: Sql, { id }: Entry, through: number, put: (pa
       [id, texts(page, (it) => it.key), bigintArray(page.map((it) => it.batch))],
     );
     if (page.length < PAGE_KEYS) return;
-    after = page[page.length - 1].key;
+    after = page[page.length - 1];
   }
 }
 

@@ -30,6 +30,8 @@ export interface Parcel {
   readonly isMending: boolean;
   /** Whether another courier is at it, or an audit holds it back. */
   readonly isLeased: boolean;
+  /** Whether the overlay is owed corrections of sessions, or their lifting, up to this batch. */
+  readonly followsUnits: boolean;
 }
 
 export interface Lease {
@@ -127,8 +129,9 @@ export async function firstParcel(sql: Sql, { id }: Entry, courier: string): Pro
   const rows = await sql.query<Omit<Parcel, 'definition'> & { definition: StoredDefinition }>(
     `SELECT batch, id, previous, definition, witnesses, witnessed IS NOT NULL AS "isWitnessed",
        block IS NULL AND mending IS NULL AS "isEmptying", mending IS NOT NULL AS "isMending",
-       coalesce(courier <> $2 AND leased_until > now(), false) OR coalesce(batch > ${HELD_AT}, false) AS "isLeased"
-     FROM trueup.outbox JOIN trueup.revisions USING (pipeline, revision) WHERE pipeline = $1 ORDER BY batch LIMIT 1`,
+       coalesce(courier <> $2 AND leased_until > now(), false) OR coalesce(batch > ${HELD_AT}, false) AS "isLeased",
+       EXISTS (SELECT FROM trueup.corrections c WHERE c.pipeline = $1 AND is_owed AND ends <> '' AND c.batch <= o.batch) AS "followsUnits"
+     FROM trueup.outbox o JOIN trueup.revisions USING (pipeline, revision) WHERE pipeline = $1 ORDER BY batch LIMIT 1`,
     [id, courier],
   );
   return rows.map((row) => ({ ...row, definition: loadDefinition(row.definition) }))[0];

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { openDocket } from '../../auditor/docket.js';
 import { follow } from '../../auditor/follow.js';
 import { waitOut, type Wait } from '../../auditor/patience.js';
 import type { Recomputation } from '../../auditor/recomputation.js';
@@ -35,7 +36,15 @@ async function withSuspect<T>(
       { bucket: 0, key: 'a', changelog: rows(ONE), shown: [rows()], hasMoved: false, isUnsure: false, ...suspect },
     ]);
     const terms = { kind, isKeyed: true, isHistoryWhole: true, bounds: () => [] };
-    const wait = { postgres, entry, terms, input: await context.source(pipeline('p')), signal: new AbortController().signal };
+    const docket = openDocket(pipeline('p'), entry, 0, terms);
+    const wait = {
+      postgres,
+      entry,
+      terms,
+      docket,
+      input: await context.source(pipeline('p')),
+      signal: new AbortController().signal,
+    };
     return work(wait, await readPositions(postgres, entry), (messages) => (project.append('in.jsonl', messages), run('p')));
   });
 }
@@ -79,6 +88,8 @@ describe.skipIf(!HAS_DATABASES)('following the changelog', () => {
       await goOn([retract(row(1))]);
       const noRows = () => `SELECT 0 AS key_hash, 1 AS count, '' AS item WHERE false`;
       const recomputation: Recomputation = {
+        hasLate: () => false,
+        countStrays: async () => 0,
         refresh: () => Promise.resolve(),
         look: (sql, work) => work(countedRelation(sql, 'portable', noRows)),
       };

@@ -1,0 +1,33 @@
+/** Where sessions lie. Those of one group that overlap or touch, transitively, are a unit, which is corrected and lifted as a whole. */
+import { hash } from 'node:crypto';
+import type { Definition } from './pipeline.js';
+import { windowReader, type Edges, type Span } from './window.js';
+
+/** `group` is a hash, in hex. Both edges belong to it: a session of Kafka Streams ends at its last event. */
+export type Extent = Pick<Span, 'group' | 'start' | 'end'>;
+
+/**
+ * With no key, nothing says which columns name the group, so all rows are of one. A key with no proper window is a group of its own, with
+ * empty edges.
+ */
+export function extentReader(definition: Definition, edges: Edges): (key: string) => Extent {
+  const spanOf = windowReader(definition, edges);
+  return (key) => {
+    const span = spanOf(key);
+    if (!span || span.end < span.start) return { group: hash('md5', `\n${key}`), start: '', end: '' };
+    return { group: hash('md5', definition.key.length > 0 ? span.group : ''), start: span.start, end: span.end };
+  };
+}
+
+const order = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
+
+/** The extents of the units that these make. */
+export function joined(extents: readonly Extent[]): Extent[] {
+  const units: { group: string; start: string; end: string }[] = [];
+  for (const { group, start, end } of extents.toSorted((a, b) => order(a.group, b.group) || order(a.start, b.start))) {
+    const last = units.at(-1);
+    if (last?.group !== group || last.end < start) units.push({ group, start, end });
+    else if (last.end < end) last.end = end;
+  }
+  return units;
+}
