@@ -70,12 +70,13 @@ export class Batch {
   }
 
   /** Takes in the first `count` of some messages, whose changes it has from `first` on. */
-  take(first: number, decoded: Decoded, count: number): void {
-    const { bounds, remarks } = decoded;
+  take(first: number, { bounds, partitions, remarks }: Decoded, count: number): void {
     for (const { message, letter } of remarks) {
       if (message < count) this.note({ first: first + bounds[message], end: first + bounds[message + 1], letter });
     }
-    this.taken.push({ first, bounds: bounds.slice(0, count + 1), partitions: decoded.partitions.slice(0, count) });
+    // A view would keep all that was held beside a few messages, for every small chunk of the batch.
+    const part = 2 * count < partitions.length ? 'slice' : 'subarray';
+    this.taken.push({ first, bounds: bounds[part](0, count + 1), partitions: partitions[part](0, count) });
     this.records += count;
   }
 

@@ -20,11 +20,14 @@ export const letterBytes = ({ key, value }: DeadLetter): number => LETTER_BYTES 
 export function decodeAfter(earlier: Decoded, messages: Messages, decode: Decode, changes: Changes, first: number): Decoded {
   const before = earlier.partitions.length;
   const bounds = new Int32Array(before + messages.count + 1);
-  const partitions = new Int32Array(before + messages.count);
   const remarks = [...earlier.remarks];
   bounds.set(earlier.bounds);
-  partitions.set(earlier.partitions);
-  partitions.set(messages.partitions, before);
+  let { partitions } = messages;
+  if (before > 0) {
+    partitions = new Int32Array(before + messages.count);
+    partitions.set(earlier.partitions);
+    partitions.set(messages.partitions, before);
+  }
   try {
     for (let i = 0; i < messages.count; i++) {
       const letter = decode(messages, i, changes);

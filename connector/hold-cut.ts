@@ -59,6 +59,10 @@ export function findCut(
   met?: ReadonlySet<number>,
 ): Cut {
   const { weights } = changes;
+  let retraction = first + bounds[least];
+  while (retraction < changes.count && weights[retraction] >= 0) retraction++;
+  if (retraction === changes.count) return { count: bounds.length - 1, waiting: [] };
+
   const from = Math.max(0, least - CONTEXT_MESSAGES);
   const length = bounds.length - 1 - from;
   // These count messages from `from`. A step is how many more pairs are parted after a message than before it.

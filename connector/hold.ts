@@ -77,8 +77,7 @@ export function createHold({ holdMs, pairing, bytes }: BatchLimits, decode: Deco
   function divide(batch: Batch, tail: Tail, first: number, least: number, met?: ReadonlySet<number>): void {
     const { changes } = batch;
     const { held, pieces, partition } = tail;
-    const { count, waiting } =
-      least < held.partitions.length ? findCut(changes, first, held.bounds, least, pairing, met) : { count: least, waiting: [] };
+    const { count, waiting } = findCut(changes, first, held.bounds, least, pairing, met);
     const end = first + held.bounds[count];
     tail.rows = undefined;
     if (end < changes.count) {
