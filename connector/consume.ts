@@ -24,6 +24,7 @@ import { findStanding } from './partitions.js';
 import type { Plan } from './plan.js';
 import { pump } from './pump.js';
 import { completeRows, type Completed } from './unsent.js';
+import type { Windows } from './windows.js';
 import type { Worker } from './worker.js';
 
 export interface Job extends Plan {
@@ -34,6 +35,7 @@ export interface Job extends Plan {
   readonly table: Table;
   readonly source: Source;
   readonly delivery?: Delivery;
+  readonly windows?: Windows;
   /** Unset to follow the input. */
   readonly goal?: Goal;
   readonly log: Log;
@@ -101,12 +103,14 @@ export async function consume(job: Job, share: Share): Promise<void> {
     const strands = intake.truncates.check(batch.truncate);
     let merges: Merges | undefined;
     const lift = truncate ? liftAll(corrections) : hasCorrections ? stageLifts(job, records.changes, () => merges) : undefined;
+    const noteWindows = job.windows?.stage(records, Boolean(truncate));
     const rows = await job.apply(records);
     // These come after the compare-and-set: a stale worker may have found a row gone that was there in its turn.
     const write: Write = async (sql, number) => {
       for (const letter of stranded) intake.admit(letter);
       await strands.write(sql, number);
       merges = await rows(sql, number);
+      await noteWindows?.(sql, number, merges);
     };
     return async () => {
       await job.delivery?.room();
