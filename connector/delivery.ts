@@ -6,6 +6,7 @@ import type { Corrections } from '../store/corrections.js';
 import { firstParcel, outboxDepth } from '../store/ledger/outbox.js';
 import { requireEntry, type Entry } from '../store/ledger/pipelines.js';
 import type { Postgres } from '../store/postgres/postgres.js';
+import type { WindowsView } from '../store/windows.js';
 
 /** How often an idle worker looks for blocks that a dead one left, and any worker for lifted corrections. */
 const IDLE_POLL_MS = 5000;
@@ -16,7 +17,7 @@ export interface Couriers extends Courier {
   readonly corrections: Pick<Corrections, 'deliver'>;
 }
 
-/** Keeps a pipeline's outbox moving, in the background. */
+/** Keeps a pipeline's outbox moving, in the background. The state of its windows follows their rows. */
 export interface Delivery {
   /** Resolves once the outbox has room for another block. */
   room(): Promise<void>;
@@ -34,7 +35,7 @@ export function startDelivery(
   courier: Couriers,
   postgres: Postgres,
   entry: Entry,
-  { retry, signal, onFault }: { retry: Retry; signal: AbortSignal; onFault: (error: unknown) => void },
+  { retry, signal, onFault, view }: { retry: Retry; signal: AbortSignal; onFault: (error: unknown) => void; view?: WindowsView },
 ): Delivery {
   const looping = childOf(signal);
   const [woken, delivered] = [new Bell(), new Bell()];
@@ -44,6 +45,7 @@ export function startDelivery(
   async function deliverLifts(): Promise<void> {
     liftsDueAt = performance.now() + IDLE_POLL_MS;
     if (await retry(() => courier.corrections.deliver(looping.signal), looping.signal)) liftsDueAt = 0;
+    if (view && (await retry(() => view.deliver(), looping.signal))) liftsDueAt = 0;
   }
 
   async function loop(): Promise<void> {
@@ -74,7 +76,7 @@ export function startDelivery(
       await until(async () => ((await firstParcel(postgres, entry, ''))?.batch ?? Infinity) > batch);
     },
     wake(mayHaveLifted) {
-      if (mayHaveLifted) liftsDueAt = 0;
+      if (mayHaveLifted || view) liftsDueAt = 0;
       isDue = true;
       woken.ring();
     },
@@ -84,6 +86,7 @@ export function startDelivery(
       const batch = await lastBatch();
       while (await retry(() => courier.deliverNext(signal, batch), signal));
       await retry(() => courier.corrections.deliver(signal, batch), signal);
+      if (view) await retry(() => view.deliver(), signal);
     },
   };
 }

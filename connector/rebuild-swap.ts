@@ -12,6 +12,8 @@ import type { Transaction } from '../store/postgres/postgres.js';
 import { shadowGone } from '../store/refusals.js';
 import { openSwapIn, settle } from '../store/swap.js';
 import { showAddress } from '../store/table.js';
+import { openTable } from '../store/tables.js';
+import { openWindowsView } from '../store/windows.js';
 import { checkLosses, checkPlace, checkResult, writerOf } from './rebuild-review.js';
 import type { Worker } from './worker.js';
 
@@ -64,7 +66,9 @@ export async function swap({ stores, retry, stopping }: Worker, pipeline: Pipeli
       return promote(sql, name, shadow, { ...place, swap: { table, former: (old ?? shadow).uid } });
     await promote(sql, name, shadow, { address, definition });
     const entry = { ...shadow, ...place, name };
+    if (!pipeline.window) await (await openTable(stores, entry)).revised.drop(sql);
     await setIdentity(sql, entry, await swapIn.swapIn(sql, entry, table, before));
+    if (pipeline.window) await (await openWindowsView(stores, entry)).refill(sql);
   }
 
   await retry(() => withEntry(postgres, name, inLedger), stopping);

@@ -15,6 +15,7 @@ import { createShadow, dropShadow } from '../store/swap-shadow.js';
 import { openSwapIn, settledEntry } from '../store/swap.js';
 import type { Address } from '../store/table.js';
 import { locate, openTable } from '../store/tables.js';
+import { prepare } from './prepare.js';
 import { checkLosses, checkPlace, writerOf } from './rebuild-review.js';
 import { beginningOf, type Point } from './rebuild-start.js';
 import { swap } from './rebuild-swap.js';
@@ -117,15 +118,9 @@ export async function rebuild(worker: Worker, pipeline: Pipeline, source: Source
   let notes: string[] = [];
 
   if (shadow) {
-    // The shadow's first offsets are in the ledger already, and with no source it is given no overlay.
+    // The shadow's first offsets are in the ledger already.
     const from = pipeline.from.kind === 'topic' ? { ...pipeline.from, start: 'earliest' as const } : pipeline.from;
-    const own = {
-      ...pipeline,
-      name: shadow.name,
-      from,
-      definition: shadow.definition,
-      audit: { ...pipeline.audit, source: undefined },
-    };
+    const own = { ...pipeline, name: shadow.name, from, definition: shadow.definition };
     const input = outsideGroup(source, worker);
     const fill = async (): Promise<number> => (await runPipeline(worker, own, input, true)).records;
     await fill();
@@ -139,6 +134,7 @@ export async function rebuild(worker: Worker, pipeline: Pipeline, source: Source
     });
   }
 
+  if (pipeline.window) await retry(() => prepare(stores, pipeline, log, stopping));
   return retry(async () => {
     const [postgres, entry] = [await stores.ledger(), await settledEntry(stores, name)];
     const [origins, deadLetters] = [await readOrigins(postgres, entry), await countDeadLetters(postgres, entry)];

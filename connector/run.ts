@@ -14,6 +14,7 @@ import { showAddress } from '../store/table.js';
 import { consume, type Job } from './consume.js';
 import { startDelivery } from './delivery.js';
 import { goalOf, type Goal } from './goal.js';
+import { passOverIdle, watchIdle } from './idle.js';
 import { explainInputFault, findStanding, type Standing } from './partitions.js';
 import { prepare, type Prepared } from './prepare.js';
 import { successorOf, whenRebuilt } from './rebuild-follow.js';
@@ -60,7 +61,8 @@ async function apply(
   const giveUp = childOf(worker.abandoned);
   const stop = childOf(worker.stopping, giveUp.signal);
   const onFault = (error: unknown): void => (error === stop.signal.reason ? undefined : giveUp.abort(error));
-  const delivery = courier && startDelivery(courier, postgres, entry, { retry, signal: giveUp.signal, onFault });
+  const delivery =
+    courier && startDelivery(courier, postgres, entry, { retry, signal: giveUp.signal, onFault, view: setup.windows?.view });
   const progress = trackProgress(log, 'Applied', isOnce ? CATCH_UP_PROGRESS_MS : FOLLOW_PROGRESS_MS);
   const committed = new Bell();
   const goal = isOnce ? goalOf(standing) : undefined;
@@ -89,15 +91,22 @@ async function apply(
     committed.ring();
   }
 
+  const job = { ...setup, worker, pipeline, source, delivery, goal, log, onCommit, stop: stop.signal, giveUp: giveUp.signal };
+
+  async function finish(): Promise<void> {
+    if (done === 1) await retry(() => passOverIdle(job, true), giveUp.signal);
+    await delivery?.drain();
+  }
+
   try {
     if (done !== 1) {
       void whenRebuilt(postgres, entry, stop.signal, () => onFault(gone()));
       const share = source.share(entry.uid);
-      const job = { ...setup, worker, pipeline, source, delivery, goal, log, onCommit, stop: stop.signal, giveUp: giveUp.signal };
-      await Promise.all([consume(job, share).catch(onReadingFault), goal && watch(goal).catch(onFault)]);
-      await Promise.all([share.leave(), giveUp.signal.aborted || delivery?.drain().catch(onFault)]);
+      const idling = watchIdle(job, stop.signal).catch(onFault);
+      await Promise.all([consume(job, share).catch(onReadingFault), goal && watch(goal).catch(onFault), idling]);
+      await Promise.all([share.leave(), giveUp.signal.aborted || finish().catch(onFault)]);
     } else {
-      await delivery?.drain();
+      await finish();
     }
     giveUp.signal.throwIfAborted();
     if (goal && done !== 1) worker.stopping.throwIfAborted();

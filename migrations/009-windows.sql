@@ -42,8 +42,8 @@ CREATE TABLE trueup.window_keys (
   -- Zero once it is forgotten, until TABLE_revised has that too.
   firings bigint NOT NULL,
   -- Under an upsert changelog, the hash of its last row. A repeat of that is no revision.
-  row_hash uuid,
-  -- Set while a session is removed: the hash of its key's other cells. The session that takes its place inherits from it.
+  row_hash bigint,
+  -- Set while a session is removed: the hash of the other cells of its key. The session that takes its place inherits from it.
   vacated uuid,
   -- Its last cell in the column of into.retention.
   age text COLLATE "C",

@@ -1,6 +1,6 @@
 import { allRows, Changes, type Rows } from '../changelog/changes.js';
 import type { Layout } from '../changelog/layout.js';
-import { rowColumns, type Column } from '../changelog/pipeline.js';
+import { rowColumns, type Column, type Pipeline } from '../changelog/pipeline.js';
 import { NULL_CELL } from '../changelog/row.js';
 import type { Owed } from './ledger/corrections.js';
 import type { Entry } from './ledger/pipelines.js';
@@ -9,6 +9,17 @@ import type { Problem } from './problems.js';
 
 export const OVERLAY_SUFFIX = '_overlay';
 export const CORRECTED_SUFFIX = '_corrected';
+
+/** What an overlay's table and its view have after the name of the pipeline's table. */
+export interface Suffixes {
+  readonly table: string;
+  readonly view: string;
+}
+
+export const CORRECTIONS: Suffixes = { table: OVERLAY_SUFFIX, view: CORRECTED_SUFFIX };
+
+/** Any other pipeline is given one only if it has corrections. */
+export const wantsOverlay = ({ audit, window }: Pipeline): boolean => audit.source !== undefined || window !== undefined;
 
 /** What bears a name. A user's own table or view may have it by chance. */
 export type Occupant = 'own' | 'other' | null;
@@ -19,8 +30,8 @@ export interface Presence {
 }
 
 /**
- * A copy of the ledger's corrections beside a pipeline's table, and the view `_corrected`: the live rows whose key is not in
- * the copy, and the copy's rows. `sql` is as in `Table`.
+ * A copy of what the ledger says of some keys, beside a pipeline's table, and a view that lays it over the live rows. For
+ * corrections that is `_corrected`: the live rows whose key is not in the copy, and the copy's rows. `sql` is as in `Table`.
  */
 export interface Overlay {
   look(sql: Sql): Promise<Presence>;
@@ -31,11 +42,19 @@ export interface Overlay {
   put(sql: Sql, entry: Entry, page: readonly Owed[]): Promise<void>;
   /** Removes the rows that the ledger knows nothing of, which no `put` would replace. */
   sweep(sql: Sql, entry: Entry): Promise<void>;
-  /** These four touch only what is there and is trueup's. The first is `make`, after a change of columns. */
+  /** These touch only what is there and is trueup's. The first is `make`, after a change of columns. */
   refit(sql: Sql): Promise<void>;
   empty(sql: Sql): Promise<void>;
-  dropView(sql: Sql): Promise<void>;
   drop(sql: Sql): Promise<void>;
+}
+
+/** What tells one kind of overlay from another. */
+export interface OverlayKind {
+  readonly suffixes: Suffixes;
+  /** The statement that makes or replaces its view, or undefined if the pipeline has no more use for it. */
+  readonly createView: (sql: Sql) => Promise<string | undefined>;
+  /** Another overlay, whose view reads this one's table. It is fitted, emptied and dropped with it. */
+  readonly dependent?: Overlay;
 }
 
 /** For a table that is being claimed. An overlay that is there already was made from `check --ddl`, or outlived another table. */

@@ -36,6 +36,8 @@ export type Sink = (effect: Effect) => Promise<Write>;
 export interface Table {
   /** Where there is one, it is altered and dropped with the table. */
   readonly overlay: Overlay;
+  /** The one behind `_windows`. It needs `overlay`, and goes with it. */
+  readonly revised: Overlay;
   /** Creates the three, or adopts an empty table of the right layout, and returns the table's identity. */
   claim(sql: Sql, entry: Entry): Promise<string>;
   /** Whatever `claim` would refuse, but for the layout. */

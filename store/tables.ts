@@ -6,14 +6,17 @@ import { CLICKHOUSE_LIMITS } from './clickhouse/columns.js';
 import { creation as clickHouseCreation } from './clickhouse/layout.js';
 import { clickHouseTable } from './clickhouse/table.js';
 import { overlayCreation as clickHouseOverlay } from './clickhouse/overlay.js';
+import { windowsCreation as clickHouseWindows } from './clickhouse/windows.js';
 import type { Entry } from './ledger/pipelines.js';
 import { POSTGRES_LIMITS } from './postgres/columns.js';
 import { creation as postgresCreation } from './postgres/layout.js';
 import { overlayCreation as postgresOverlay } from './postgres/overlay.js';
 import type { Sql } from './postgres/postgres.js';
 import { postgresTable } from './postgres/table.js';
+import { windowsCreation as postgresWindows } from './postgres/windows.js';
 import type { Stores } from './stores.js';
 import { splitName, type Address, type Table } from './table.js';
+import type { ViewEdges } from './windows-view.js';
 
 export function limitsOf({ engine, mode }: Target): Limits {
   if (engine === 'clickhouse') return CLICKHOUSE_LIMITS;
@@ -68,11 +71,17 @@ export async function openTable(stores: Stores, entry: Pick<Entry, 'address' | '
   return peekTable(stores, entry);
 }
 
-/** The statements that make the table, its marker and its view, and then any overlay. A name that has no schema is given none. */
-export function ddlOf(definition: Definition, hasOverlay = false): string[] {
+/** The statements that make the table, its marker and its view, and then any overlays. A name that has no schema is given none. */
+export function ddlOf(definition: Definition, hasOverlay = false, edges?: ViewEdges): string[] {
   const { engine, table } = definition.into;
-  const makers = engine === 'postgres' ? [postgresCreation, postgresOverlay] : [clickHouseCreation, clickHouseOverlay];
-  return makers
-    .slice(0, hasOverlay ? 2 : 1)
-    .flatMap((make) => make({ engine, schema: '', ...splitName(table) }, layoutOf(definition)));
+  const [address, layout] = [{ engine, schema: '', ...splitName(table) }, layoutOf(definition)];
+  const [own, overlay, windows] =
+    engine === 'postgres'
+      ? [postgresCreation, postgresOverlay, postgresWindows]
+      : [clickHouseCreation, clickHouseOverlay, clickHouseWindows];
+  return [
+    ...own(address, layout),
+    ...(hasOverlay ? overlay(address, layout) : []),
+    ...(edges ? windows(address, layout, edges) : []),
+  ];
 }

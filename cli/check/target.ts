@@ -4,12 +4,15 @@ import { takenNames } from '../../store/corrections.js';
 import { storeDefinition } from '../../store/ledger/definitions.js';
 import { ownerOf, type Entry } from '../../store/ledger/pipelines.js';
 import { compare } from '../../store/ledger/register.js';
+import { wantsOverlay } from '../../store/overlay.js';
 import { note, type Problem } from '../../store/problems.js';
 import { misfit, tableTaken } from '../../store/refusals.js';
 import { Rejection } from '../../store/rejection.js';
 import type { Stores } from '../../store/stores.js';
 import { changedColumns, showAddress, type Address } from '../../store/table.js';
 import { lazySql, locate, peekTable } from '../../store/tables.js';
+import { WINDOWS } from '../../store/windows-view.js';
+import { takenWindowNames } from '../../store/windows.js';
 import { fromRefusal } from './report.js';
 import type { Reach } from './servers.js';
 
@@ -53,14 +56,19 @@ export async function checkTarget(
   reach: Reach,
   add: Add,
 ): Promise<void> {
-  const { name, definition } = pipeline;
+  const { name, definition, window } = pipeline;
   const sql = lazySql(stores);
   const address = await locate(stores, definition.into);
   const wanted = await peekTable(stores, { address, definition });
-  const privileges = [...(await wanted.privileges()), ...(pipeline.audit.source ? await wanted.overlay.privileges() : [])];
+  const privileges = await wanted.privileges();
+  if (wantsOverlay(pipeline)) privileges.push(...(await wanted.overlay.privileges()));
+  if (window) privileges.push(...(await wanted.revised.privileges()));
   add(...privileges);
   try {
-    if (pipeline.audit.source) add(...takenNames({ name, address }, await wanted.overlay.look(sql)).map(fromRefusal));
+    if (wantsOverlay(pipeline)) add(...takenNames({ name, address }, await wanted.overlay.look(sql)).map(fromRefusal));
+    if (window) add(...takenWindowNames({ name, address }, await wanted.revised.look(sql)).map(fromRefusal));
+    else if (entry?.hasWindow)
+      add(note(`it has no window any more, so the next run will drop ${entry.address.table}${WINDOWS.view}`));
     if (entry?.swap) return add(note('a rebuild was cut off in its swap, which the next run will finish'));
     if (!entry?.identity) return await checkNew(stores, pipeline, address, reach, add, entry?.uid);
     const table = await peekTable(stores, entry);

@@ -15,6 +15,7 @@ import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
 import { aligned, print } from '../output.js';
 import { runJson } from '../reports.js';
+import { describeWindows, readWindowStatus, windowsJson, type WindowStatus } from '../window-status.js';
 
 interface Status {
   readonly pipeline: Pipeline;
@@ -26,6 +27,7 @@ interface Status {
   readonly deadLetters: number;
   readonly corrections: number;
   readonly rebuilding: boolean;
+  readonly windows?: WindowStatus;
   readonly lastAudit?: AuditRun;
   /** The latest run that judged the table. */
   readonly lastVerdict?: AuditRun;
@@ -59,6 +61,7 @@ function toJson(found: Status): string {
     dead_letters: deadLetters,
     corrections,
     rebuilding,
+    ...windowsJson(found.windows),
     last_audit: lastAudit ? runJson(lastAudit) : null,
     last_verdict: lastVerdict ? runJson(lastVerdict) : null,
   });
@@ -85,6 +88,7 @@ function describe(found: Status, input: string): string[] {
     ]),
     ...(engine === 'clickhouse' ? [['outbox', counted(outbox, 'block')]] : []),
     ['dead letters', grouped(deadLetters)],
+    ...(found.windows ? describeWindows(found.windows) : []),
     ...(corrections > 0 ? [['corrections', `${grouped(corrections)} in force`]] : []),
     ...(rebuilding
       ? [['rebuild', `unfinished. Unless it is running, run "trueup rebuild ${pipeline.name}" as before, or add --abandon`]]
@@ -118,6 +122,7 @@ export function status(context: Context, names: readonly string[], isJson: boole
       deadLetters: entry ? await countDeadLetters(postgres, entry) : 0,
       corrections: entry ? await countCorrections(postgres, entry) : 0,
       rebuilding: await isRebuilding(postgres, pipeline.name),
+      windows: entry?.hasWindow ? await readWindowStatus(postgres, entry) : undefined,
       lastAudit,
       lastVerdict: !lastAudit || isJudged(lastAudit) ? lastAudit : (await readRuns(postgres, [pipeline.name], 1, 'judged')).at(0),
     };

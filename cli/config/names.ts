@@ -53,7 +53,7 @@ function judgeRoom(table: string, suffix: string): string | undefined {
   return `is too long. Shorten it to ${most} bytes, so that there is room for ${suffix} after it`;
 }
 
-/** Of the table of a pipeline that has `audit.source`. */
+/** Of the table of a pipeline that has an overlay. No other suffix is as long. */
 export function judgeCorrectedName(name: string, engine: Engine): string | undefined {
   return engine === 'postgres' ? judgeRoom(splitName(name).table, CORRECTED_SUFFIX) : undefined;
 }

@@ -3,6 +3,7 @@ import { sortingKey, type Layout, type Role } from '../../changelog/layout.js';
 import type { Mode } from '../../changelog/pipeline.js';
 import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
+import { WINDOWS } from '../windows-view.js';
 import { declaration } from './columns.js';
 import { latestRows, summedRows } from './live.js';
 import { identifier, identifiers, literal } from './quote.js';
@@ -22,6 +23,8 @@ export interface Names {
   readonly marker: string;
   readonly overlay: string;
   readonly corrected: string;
+  readonly revised: string;
+  readonly windows: string;
   /** An audit's copies of the table and the overlay. */
   readonly cut: string;
   readonly overlayCut: string;
@@ -40,6 +43,8 @@ export function namesOf({ schema, table }: Address): Names {
     marker: name(table + MARKER_SUFFIX),
     overlay: name(table + OVERLAY_SUFFIX),
     corrected: name(table + CORRECTED_SUFFIX),
+    revised: name(table + WINDOWS.table),
+    windows: name(table + WINDOWS.view),
     cut: name(`_trueup_cut_${table}`),
     overlayCut: name(`_trueup_overlay_cut_${table}`),
   };

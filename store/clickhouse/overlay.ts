@@ -7,27 +7,31 @@ import type { Column } from '../../changelog/pipeline.js';
 import { Outage } from '../../runtime/faults.js';
 import { straysAmong, type Stamp } from '../ledger/corrections.js';
 import {
-  CORRECTED_SUFFIX,
+  CORRECTIONS,
   keyColumns,
-  OVERLAY_SUFFIX,
   overlayColumns,
   overlayRows,
   OWN_COLUMNS,
   type Occupant,
   type Overlay,
+  type OverlayKind,
   type Presence,
+  type Suffixes,
 } from '../overlay.js';
+import type { Sql } from '../postgres/postgres.js';
 import { VIEW_SUFFIX, type Address } from '../table.js';
 import { blockColumn } from './block.js';
 import { columnsOf, type StoredColumn } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { declaration, declaredType } from './columns.js';
-import { DURABLE, ENGINES, namesOf } from './layout.js';
+import { DURABLE, ENGINES, namesOf, qualified } from './layout.js';
 import { NativeWriter } from './native.js';
 import { lackingGrants } from './privileges.js';
 import { identifier, identifiers, literal } from './quote.js';
 
 const PAGE_STAMPS = 20_000;
+
+const beside = (address: Address, suffix: string): Address => ({ ...address, table: address.table + suffix });
 
 /** What follows FROM, for the corrections in force. */
 export const inForce = (overlay: string): string => `${overlay} FINAL WHERE _trueup_count != 0`;
@@ -37,27 +41,53 @@ function overlayBody({ columns }: Layout): string {
   return `(${all}) ENGINE = ${ENGINES.upsert}(_trueup_batch) ORDER BY (_trueup_key, _trueup_place) SETTINGS ${DURABLE}`;
 }
 
-/** `live` has the types of the live rows, which in a user's table may be wider than the pipeline's. */
-export function overlayCreation(address: Address, layout: Layout, live: readonly StoredColumn[] = []): string[] {
-  const { view, overlay, corrected } = namesOf(address);
-  // Both sides are cast, so that keys still match while one table has been widened and the other has not.
-  const value = ({ name, type }: Column): string => {
-    const held = live.find((column) => column.name === name)?.type ?? declaredType(type);
-    return isNested(type) ? identifier(name) : `CAST(${identifier(name)}, ${literal(held)})`;
-  };
-  // As bytes, a key with NULL or NaN in it equals itself, whatever the reader's settings.
-  const key = `formatRow('RowBinary', ${keyColumns(layout).map(value).join(', ')})`;
-  return [
-    `CREATE TABLE IF NOT EXISTS ${overlay} ${overlayBody(layout)}`,
-    `CREATE OR REPLACE VIEW ${corrected} AS SELECT ${identifiers(layout.columns)} FROM ${view} ` +
-      `WHERE ${key} NOT IN (SELECT ${key} FROM ${inForce(overlay)}) UNION ALL SELECT ${layout.columns.map(value).join(', ')} ` +
-      `FROM ${overlay} FINAL ARRAY JOIN range(toUInt64(greatest(_trueup_count, 0))) AS _trueup_copy`,
-  ];
+export function createOverlay(address: Address, layout: Layout, { table }: Suffixes): string {
+  return `CREATE TABLE IF NOT EXISTS ${qualified(beside(address, table))} ${overlayBody(layout)}`;
+}
+
+/** The columns of `_live`. In a user's table their types may be wider than the pipeline's. */
+export type Held = readonly StoredColumn[];
+
+export const heldBy = (clickhouse: ClickHouse, address: Address): Promise<Held> =>
+  columnsOf(clickhouse, beside(address, VIEW_SUFFIX));
+
+// Both sides are cast, so that keys still match while one table has been widened and the other has not.
+function heldValue({ name, type }: Column, live: Held): string {
+  const held = live.find((column) => column.name === name)?.type ?? declaredType(type);
+  return isNested(type) ? identifier(name) : `CAST(${identifier(name)}, ${literal(held)})`;
+}
+
+/** As bytes, a key with NULL or NaN in it equals itself, whatever the reader's settings. */
+export function keyBytes(columns: readonly Column[], live: Held): string {
+  return `formatRow('RowBinary', ${columns.map((column) => heldValue(column, live)).join(', ')})`;
+}
+
+/** The query of `_corrected`. If it is flagged, each row says in `_trueup_corrected` whether it is a correction's. */
+export function correctedRows(address: Address, layout: Layout, live: Held, isFlagged = false): string {
+  const { view, overlay } = namesOf(address);
+  const key = keyBytes(keyColumns(layout), live);
+  const flag = (value: boolean): string => (isFlagged ? `, ${value} AS _trueup_corrected` : '');
+  return (
+    `SELECT ${identifiers(layout.columns)}${flag(false)} FROM ${view} WHERE ${key} NOT IN (SELECT ${key} FROM ${inForce(overlay)}) ` +
+    `UNION ALL SELECT ${layout.columns.map((column) => heldValue(column, live)).join(', ')}${flag(true)} ` +
+    `FROM ${overlay} FINAL ARRAY JOIN range(toUInt64(greatest(_trueup_count, 0))) AS _trueup_copy`
+  );
+}
+
+const createCorrected = (address: Address, layout: Layout, live: Held): string =>
+  `CREATE OR REPLACE VIEW ${namesOf(address).corrected} AS ${correctedRows(address, layout, live)}`;
+
+export function overlayCreation(address: Address, layout: Layout): string[] {
+  return [createOverlay(address, layout, CORRECTIONS), createCorrected(address, layout, [])];
 }
 
 /** A user with no privilege on these names sees neither, and is not refused: most pipelines never need them. */
-export async function lookForOverlay(clickhouse: ClickHouse, address: Address): Promise<Presence & { hasRows: boolean }> {
-  const [table, view] = [OVERLAY_SUFFIX, CORRECTED_SUFFIX].map((suffix) => address.table + suffix);
+export async function lookForOverlay(
+  clickhouse: ClickHouse,
+  address: Address,
+  suffixes = CORRECTIONS,
+): Promise<Presence & { hasRows: boolean }> {
+  const [table, view] = [suffixes.table, suffixes.view].map((suffix) => address.table + suffix);
   const found = await clickhouse.query<{ name: string; engine: string; statement: string; rows: number | null }>(
     `SELECT name, engine, create_table_query AS statement, total_rows AS rows FROM system.tables
      WHERE database = ${literal(address.schema)} AND name IN (${literal(table)}, ${literal(view)})`,
@@ -79,24 +109,39 @@ async function encode(columns: readonly Column[], { changes, picks }: Rows): Pro
   return (await import('lz4-napi')).compressFrameSync(out.block, { blockChecksums: true });
 }
 
-export function clickHouseOverlay(clickhouse: ClickHouse, address: Address, layout: Layout): Overlay {
-  const { overlay, overlayCut, corrected, marker } = namesOf(address);
+/** `copies` are the names of an audit's copies of it. */
+export function overlayOfKind(
+  clickhouse: ClickHouse,
+  address: Address,
+  layout: Layout,
+  { suffixes, createView, dependent }: OverlayKind,
+  copies: readonly string[] = [],
+): Overlay {
+  const [overlay, shown] = [suffixes.table, suffixes.view].map((suffix) => qualified(beside(address, suffix)));
+  const { marker } = namesOf(address);
   const columns = overlayColumns(layout);
-  const beside = (suffix: string): Address => ({ ...address, table: address.table + suffix });
-  const look = (): Promise<Presence> => lookForOverlay(clickhouse, address);
-  const drop = (name: string): Promise<void> => clickhouse.run(`DROP TABLE IF EXISTS ${name} SYNC`);
+  const look = (): Promise<Presence> => lookForOverlay(clickhouse, address, suffixes);
 
-  async function make(isViewFree: boolean): Promise<void> {
-    const had = await columnsOf(clickhouse, beside(OVERLAY_SUFFIX));
+  async function drop(sql: Sql): Promise<void> {
+    await dependent?.drop(sql);
+    const { table, view } = await look();
+    for (const name of [...(view === 'own' ? [shown] : []), ...(table === 'own' ? [...copies, overlay] : [])])
+      await clickhouse.run(`DROP TABLE IF EXISTS ${name} SYNC`);
+  }
+
+  async function make(sql: Sql, isViewFree: boolean): Promise<void> {
+    const makeView = await createView(sql);
+    if (!makeView) return drop(sql);
+    const had = await columnsOf(clickhouse, beside(address, suffixes.table));
     const changes = layout.columns.flatMap((column) => {
       const type = had.find(({ name }) => name === column.name)?.type;
       return type === declaredType(column.type) ? [] : `${type ? 'MODIFY' : 'ADD'} COLUMN ${declaration(column)}`;
     });
-    if (had.length > 0 && changes.length > 0) await clickhouse.run(`ALTER TABLE ${overlay} ${changes.join(', ')}`);
-    const [table, view] = overlayCreation(address, layout, await columnsOf(clickhouse, beside(VIEW_SUFFIX)));
-    if (had.length === 0) await clickhouse.query(table);
+    if (had.length === 0) await clickhouse.query(createOverlay(address, layout, suffixes));
+    else if (changes.length > 0) await clickhouse.run(`ALTER TABLE ${overlay} ${changes.join(', ')}`);
     // CREATE OR REPLACE VIEW would replace even a table, with all its rows.
-    if (isViewFree) await clickhouse.query(view);
+    if (isViewFree) await clickhouse.query(makeView);
+    await dependent?.refit(sql);
   }
 
   return {
@@ -104,14 +149,14 @@ export function clickHouseOverlay(clickhouse: ClickHouse, address: Address, layo
     privileges: () =>
       lackingGrants(clickhouse, [
         `SELECT, INSERT, ALTER DELETE, CREATE TABLE, DROP TABLE ON ${overlay}`,
-        `SELECT, INSERT, CREATE TABLE, DROP TABLE ON ${corrected}`,
-        `SELECT, INSERT, ALTER DELETE, CREATE TABLE, DROP TABLE ON ${overlayCut}`,
+        `SELECT, INSERT, CREATE TABLE, DROP TABLE ON ${shown}`,
+        ...copies.map((copy) => `SELECT, INSERT, ALTER DELETE, CREATE TABLE, DROP TABLE ON ${copy}`),
       ]),
 
-    make: () => make(true),
-    async refit() {
+    make: (sql) => make(sql, true),
+    async refit(sql) {
       const { table, view } = await look();
-      if (table === 'own') await make(view !== 'other');
+      if (table === 'own') await make(sql, view !== 'other');
     },
 
     async put(_, { uid }, page) {
@@ -126,7 +171,7 @@ export function clickHouseOverlay(clickhouse: ClickHouse, address: Address, layo
         token,
         queryId: `trueup-${token}`,
       });
-      if (!isWritten) throw new Outage(clickhouse.name, 'it did not take the corrections');
+      if (!isWritten) throw new Outage(clickhouse.name, `it did not take the rows for ${address.table}${suffixes.table}`);
     },
 
     async sweep(sql, entry) {
@@ -146,16 +191,16 @@ export function clickHouseOverlay(clickhouse: ClickHouse, address: Address, layo
       }
     },
 
-    async empty() {
+    async empty(sql) {
+      await dependent?.empty(sql);
       if ((await look()).table === 'own') await clickhouse.run(`CREATE OR REPLACE TABLE ${overlay} ${overlayBody(layout)}`);
     },
-    async dropView() {
-      if ((await look()).view === 'own') await drop(corrected);
-    },
-    async drop() {
-      const { table, view } = await look();
-      if (view === 'own') await drop(corrected);
-      if (table === 'own') for (const name of [overlayCut, overlay]) await drop(name);
-    },
+    drop,
   };
+}
+
+export function clickHouseOverlay(clickhouse: ClickHouse, address: Address, layout: Layout, dependent?: Overlay): Overlay {
+  const createView = async (): Promise<string> => createCorrected(address, layout, await heldBy(clickhouse, address));
+  const kind = { suffixes: CORRECTIONS, createView, dependent };
+  return overlayOfKind(clickhouse, address, layout, kind, [namesOf(address).overlayCut]);
 }

@@ -8,10 +8,11 @@ import { pause } from '../../runtime/retry.js';
 import type { Timeouts } from '../../runtime/timeouts.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Place } from '../ledger/rebuilds.js';
-import { OVERLAY_SUFFIX } from '../overlay.js';
+import { OVERLAY_SUFFIX, type Presence } from '../overlay.js';
 import type { Sql } from '../postgres/postgres.js';
 import { isRejection } from '../rejection.js';
 import { showAddress, type Address } from '../table.js';
+import { REVISIONS_COLUMN, STATE_COLUMN } from '../windows-view.js';
 import { columnsOf, describe, type Description } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { BUSY } from './faults.js';
@@ -90,18 +91,27 @@ export async function swapTables(
 
   if (description) {
     const taking = await takingRows(clickhouse, entry, description, own.table);
-    const overlay = await table.overlay.look(sql);
-    if (overlay.table === 'own') await shadowTable.overlay.make(sql);
+    const [overlay, revised] = [await table.overlay.look(sql), await table.revised.look(sql)];
+    if (overlay.table === 'own' || revised.table === 'own') await shadowTable.overlay.make(sql);
     const isAlike = (suffix: string): Promise<boolean> => readsAlike(clickhouse, entry.address, shadow.address, suffix);
     const keepsViews = (await isAlike('')) && (overlay.table !== 'own' || (await isAlike(OVERLAY_SUFFIX)));
     // A view and its table cannot change at once, so readers are sent to the shadow meanwhile. The alias marks a view as trueup's.
-    const detours = [...(overlay.view === 'own' ? [names.corrected] : []), names.view].map(
-      (view) => `CREATE OR REPLACE VIEW ${view} AS SELECT * FROM ${own.view} AS _trueup_copy`,
-    );
+    const detour = (view: string, list = '*'): string =>
+      `CREATE OR REPLACE VIEW ${view} AS SELECT ${list} FROM ${own.view} AS _trueup_copy`;
+    const detours = [
+      ...(revised.view === 'own'
+        ? [detour(names.windows, `'open' AS ${STATE_COLUMN}, toInt64(0) AS ${REVISIONS_COLUMN}, *`)]
+        : []),
+      ...(overlay.view === 'own' ? [detour(names.corrected)] : []),
+      detour(names.view),
+    ];
     const marking = `${createMarker(names).replace('TABLE IF NOT EXISTS', 'OR REPLACE TABLE')} AS SELECT * FROM ${own.marker}`;
-    const lifting = overlay.table === 'own' ? [`CREATE OR REPLACE TABLE ${names.overlay} AS ${own.overlay}`] : [];
+    const emptying = ({ table }: Presence, name: string): string[] =>
+      table === 'own' ? [`CREATE OR REPLACE TABLE ${name} AS ${own.overlay}`] : [];
+    // The old horizon goes before the new rows come, of which it says nothing.
+    const replacing = [...emptying(revised, names.revised), taking, ...emptying(overlay, names.overlay)];
     // An empty marker fences the old couriers, and vouches for neither the old rows nor the new.
-    for (const step of [`${marking} WHERE 0`, ...(keepsViews ? [] : detours), taking, ...lifting, marking]) await run(step);
+    for (const step of [`${marking} WHERE 0`, ...(keepsViews ? [] : detours), ...replacing, marking]) await run(step);
     await table.alter(sql, entry.definition);
     await run(`DROP TABLE IF EXISTS ${own.table} SYNC`);
   }

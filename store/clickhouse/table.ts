@@ -19,12 +19,14 @@ import { clickHouseOverlay } from './overlay.js';
 import { privilegeProblems } from './privileges.js';
 import { identifier } from './quote.js';
 import { columnProblems, review } from './review.js';
+import { clickHouseRevised } from './windows.js';
 
 export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: Address, definition: Definition): Table {
   const names = namesOf(address);
   const layout = layoutOf(definition);
   const { isUsers } = layout.into;
-  const overlay = clickHouseOverlay(clickhouse, address, layout);
+  const revised = clickHouseRevised(clickhouse, address, layout);
+  const overlay = clickHouseOverlay(clickhouse, address, layout, revised);
 
   const beside = (suffix: string): Address => ({ ...address, table: address.table + suffix });
 
@@ -110,6 +112,7 @@ export function clickHouseTable(clickhouse: ClickHouse, postgres: Sql, address: 
 
   return {
     overlay,
+    revised,
     inspect: async () => ({ isClaimed: (await marks()).length > 0, hasRows: await hasRows() }),
     checkLayout: async (entry) => void (await checkLayout(entry)),
 

@@ -8,7 +8,9 @@ import type { Stores } from '../stores.js';
 import { finishSwap } from '../swap.js';
 import { showAddress, type Address } from '../table.js';
 import { locate, openTable } from '../tables.js';
+import { viewEdgesOf } from '../windows-view.js';
 import { storeDefinition } from './definitions.js';
+import { saveWindow } from './event-time.js';
 import { ignoredAmong } from './ignored-fields.js';
 import {
   addRevision,
@@ -43,13 +45,8 @@ export function sparing(definition: Definition, other: Definition | undefined): 
 }
 
 /** Takes one step towards a pipeline whose entry and table are as configured. Each step is a transaction of its own. */
-async function step(
-  stores: Stores,
-  sql: Transaction,
-  { name, definition }: Pipeline,
-  address: Address,
-  entry?: Entry,
-): Promise<void> {
+async function step(stores: Stores, sql: Transaction, pipeline: Pipeline, address: Address, entry?: Entry): Promise<void> {
+  const { name, definition, window } = pipeline;
   if (name !== configuredName(name)) throw shadowGone();
   if (entry?.swap) return finishSwap(stores, sql, entry);
   if (!entry) {
@@ -76,8 +73,12 @@ async function step(
     await (await openTable(stores, { ...entry, definition: evolution.next })).alter(sql, entry.definition);
     return addRevision(sql, entry, evolution.next);
   }
+  if (entry.identity !== null) return;
+  // A view that was made from "check --ddl" is adopted only if the ledger has a use for it.
+  const edges = viewEdgesOf(pipeline);
+  if (edges && window) await saveWindow(sql, entry, edges, window.latenessMs);
   // The entry was committed first, so that a table which ClickHouse made just before a crash is still known as its own.
-  if (entry.identity === null) await setIdentity(sql, entry, await table.claim(sql, entry));
+  await setIdentity(sql, entry, await table.claim(sql, entry));
 }
 
 /** An entry whose table was refused must not keep another pipeline from that table. */

@@ -32,6 +32,7 @@ export interface Shape {
   /** With no marker beside it, a view of that name is not trueup's. */
   readonly hasView: boolean;
   readonly hasCorrected: boolean;
+  readonly hasWindows: boolean;
   readonly columns: readonly StoredColumn[];
   readonly indexes: readonly UniqueIndex[];
   /** The columns that partition it, at any level, with null for an expression. */
@@ -68,20 +69,21 @@ const GUARDS = `SELECT 'trigger ' || tgname FROM pg_trigger WHERE tgrelid = c.oi
   UNION ALL SELECT 'row security' WHERE row_security_active(c.oid)`;
 
 /** A condition that holds if the one reads the other. Each is the SQL for a name. */
-export function isCorrectedView(view: string, overlay: string): string {
+export function readsOverlay(view: string, overlay: string): string {
   return `EXISTS (SELECT FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
     WHERE ev_class = to_regclass(${view}) AND refobjid = to_regclass(${overlay}) AND pg_depend.refobjsubid IN
       (SELECT attnum FROM pg_attribute WHERE attrelid = refobjid AND attname = '_trueup_count'))`;
 }
 
-export async function shapeOf(sql: Sql, { table, view, marker, corrected, overlay }: Names): Promise<Shape | undefined> {
+export async function shapeOf(sql: Sql, names: Names): Promise<Shape | undefined> {
+  const { table, view, marker, corrected, overlay, windows, revised } = names;
   const rows = await sql.query<Shape>(
-    `SELECT to_regclass($2) IS NOT NULL AND to_regclass($3) IS NOT NULL AS "hasView", ${isCorrectedView('$4', '$5')} AS "hasCorrected",
-       relkind::text AS kind, ${list(COLUMNS)} AS columns, ${list(INDEXES)} AS indexes,
+    `SELECT to_regclass($2) IS NOT NULL AND to_regclass($3) IS NOT NULL AS "hasView", ${readsOverlay('$4', '$5')} AS "hasCorrected",
+       ${readsOverlay('$6', '$7')} AS "hasWindows", relkind::text AS kind, ${list(COLUMNS)} AS columns, ${list(INDEXES)} AS indexes,
        ${values(PARTITIONED_BY)} AS "partitionedBy", ${values(GUARDS)} AS guards,
        ${values(`SELECT oid::regclass::text FROM pg_class WHERE oid IN ${TREE} AND relkind = 'r' AND relpersistence <> 'p'`)} AS unlogged
      FROM pg_class c WHERE oid = to_regclass($1)`,
-    [table, view, marker, corrected, overlay],
+    [table, view, marker, corrected, overlay, windows, revised],
   );
   return rows[0];
 }

@@ -4,6 +4,7 @@ import { Refusal } from '../../runtime/faults.js';
 import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
 import { isRejection } from '../rejection.js';
 import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
+import { WINDOWS } from '../windows-view.js';
 import { declaration } from './columns.js';
 import { DEPENDENT_OBJECTS } from './faults.js';
 import type { Sql } from './postgres.js';
@@ -17,17 +18,25 @@ export interface Names {
   readonly marker: string;
   readonly overlay: string;
   readonly corrected: string;
+  readonly revised: string;
+  readonly windows: string;
 }
 
-/** With an empty schema, the names are left to the session. */
-export function namesOf({ schema, table }: Address): Names {
-  const name = (suffix: string): string => [schema, table + suffix].filter(Boolean).map(identifier).join('.');
+/** With an empty schema, the name is left to the session. */
+export function nameBeside({ schema, table }: Address, suffix: string): string {
+  return [schema, table + suffix].filter(Boolean).map(identifier).join('.');
+}
+
+export function namesOf(address: Address): Names {
+  const name = (suffix: string): string => nameBeside(address, suffix);
   return {
     table: name(''),
     view: name(VIEW_SUFFIX),
     marker: name(MARKER_SUFFIX),
     overlay: name(OVERLAY_SUFFIX),
     corrected: name(CORRECTED_SUFFIX),
+    revised: name(WINDOWS.table),
+    windows: name(WINDOWS.view),
   };
 }
 
@@ -62,6 +71,9 @@ export function createView({ table, view }: Names, { columns, into, internal }: 
   const copies = into.mode === 'sign' ? `, generate_series(1, ${identifier(internal.sign)}) AS _trueup_copy` : '';
   return `CREATE OR REPLACE VIEW ${view} AS SELECT ${identifiers(columns)} FROM ${table}${copies}`;
 }
+
+/** A reader locks a view before what it reads. In another order the two would deadlock. */
+export const lockView = (view: string): string => `ALTER VIEW IF EXISTS ${view} RESET (check_option)`;
 
 export function createMarker({ marker }: Names): string {
   return `CREATE TABLE ${marker} (pipeline uuid PRIMARY KEY, batch bigint NOT NULL)`;

@@ -1,31 +1,33 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Layout } from '../../changelog/layout.js';
+import type { Column } from '../../changelog/pipeline.js';
 import { isStray } from '../ledger/corrections.js';
 import {
-  CORRECTED_SUFFIX,
+  CORRECTIONS,
   keyColumns,
-  OVERLAY_SUFFIX,
   overlayColumns,
   overlayRows,
   OWN_COLUMNS,
   type Overlay,
+  type OverlayKind,
   type Presence,
+  type Suffixes,
 } from '../overlay.js';
-import type { Address } from '../table.js';
+import { VIEW_SUFFIX, type Address } from '../table.js';
 import { valueArray } from './arrays.js';
-import { isCorrectedView } from './catalog.js';
+import { readsOverlay } from './catalog.js';
 import { columnArrays } from './column-arrays.js';
 import { arrayItem, declaredType } from './columns.js';
 import { valuesOf } from './keys.js';
-import { namesOf, runAll } from './layout.js';
+import { lockView, nameBeside, namesOf, runAll } from './layout.js';
 import type { Sql } from './postgres.js';
 import { privilegeProblems } from './privileges.js';
 import { identifier, identifiers } from './quote.js';
 
-/** The key's values. -0 equals 0 in Postgres and in a key, but rows that differ by it are two. */
-function keyValues(layout: Layout, alias: string): string[] {
-  return keyColumns(layout).map(({ name, type }) => {
+/** Some of the key's values. -0 equals 0 in Postgres and in a key, but rows that differ by it are two. */
+function keyValues(layout: Layout, columns: readonly Column[], alias: string): string[] {
+  return columns.map(({ name, type }) => {
     const value = alias + identifier(name);
     if (layout.key.length > 0) return value;
     if (type.kind === 'float') return `float8send(${value})`;
@@ -34,27 +36,46 @@ function keyValues(layout: Layout, alias: string): string[] {
 }
 
 /** A join by IS NOT DISTINCT FROM alone can be neither hashed nor indexed. This takes NULL, and a key of any size. */
-const keyHash = (layout: Layout, alias: string): string => `hash_record_extended(ROW(${keyValues(layout, alias).join(', ')}), 0)`;
+const keyHash = (values: readonly string[]): string => `hash_record_extended(ROW(${values.join(', ')}), 0)`;
 
-export function overlayCreation(address: Address, layout: Layout): string[] {
-  const { view, overlay, corrected } = namesOf(address);
-  const list = identifiers(layout.columns);
+/** Whether the overlay's row `o` and the live row `l` are equal in these columns. */
+export function sameKey(layout: Layout, columns: readonly Column[]): string {
+  const [own, live] = ['o.', 'l.'].map((alias) => keyValues(layout, columns, alias));
+  const same = own.map((value, c) => `${value} IS NOT DISTINCT FROM ${live[c]}`);
+  return [`${keyHash(own)} = ${keyHash(live)}`, ...same].join(' AND ');
+}
+
+/** The query of `_corrected`. If it is flagged, each row says in `_trueup_corrected` whether it is a correction's. */
+export function correctedRows(address: Address, layout: Layout, isFlagged = false): string {
+  const { view, overlay } = namesOf(address);
+  const list = (flag: boolean): string => identifiers(layout.columns) + (isFlagged ? `, ${flag} AS _trueup_corrected` : '');
+  return (
+    `SELECT ${list(false)} FROM ${view} l WHERE NOT EXISTS (SELECT FROM ${overlay} o ` +
+    `WHERE _trueup_count <> 0 AND ${sameKey(layout, keyColumns(layout))}) ` +
+    // Postgres expects a thousand rows of each series, and would plan the reader's query for that many.
+    `UNION ALL SELECT ${list(true)} FROM ${overlay} WHERE _trueup_count = 1 ` +
+    `UNION ALL SELECT ${list(true)} FROM ${overlay}, generate_series(1, _trueup_count) AS _trueup_copy WHERE _trueup_count > 1`
+  );
+}
+
+const createCorrected = (address: Address, layout: Layout): string =>
+  `CREATE OR REPLACE VIEW ${namesOf(address).corrected} AS ${correctedRows(address, layout)}`;
+
+export function createOverlay(address: Address, layout: Layout, suffixes: Suffixes): string[] {
+  const [overlay, key] = [nameBeside(address, suffixes.table), keyColumns(layout)];
   const own = OWN_COLUMNS.map(({ name, type }) => `NULL::${declaredType(type)} AS ${name}`);
-  const live = keyValues(layout, 'l.');
-  const same = keyValues(layout, 'o.').map((value, c) => `${value} IS NOT DISTINCT FROM ${live[c]}`);
   // A sign table has no index on its key, which may be too long for one.
-  const indexed = layout.into.mode === 'upsert' ? [identifiers(keyColumns(layout)), `(${keyHash(layout, '')})`] : [];
+  const indexed = layout.into.mode === 'upsert' ? [identifiers(key), `(${keyHash(keyValues(layout, key, ''))})`] : [];
   return [
     // The types are those of the live rows, which in a user's table may be wider than the pipeline's.
-    `CREATE TABLE ${overlay} AS SELECT ${list}, ${own.join(', ')} FROM ${view} WITH NO DATA`,
+    `CREATE TABLE ${overlay} AS SELECT ${identifiers(layout.columns)}, ${own.join(', ')} FROM ${namesOf(address).view} WITH NO DATA`,
     `ALTER TABLE ${overlay} ADD PRIMARY KEY (_trueup_key, _trueup_place), ALTER _trueup_count SET NOT NULL`,
     ...indexed.map((parts) => `CREATE INDEX ON ${overlay} (${parts})`),
-    `CREATE OR REPLACE VIEW ${corrected} AS SELECT ${list} FROM ${view} l WHERE NOT EXISTS (SELECT FROM ${overlay} o ` +
-      `WHERE _trueup_count <> 0 AND ${keyHash(layout, 'o.')} = ${keyHash(layout, 'l.')} AND ${same.join(' AND ')}) ` +
-      // Postgres expects a thousand rows of each series, and would plan the reader's query for that many.
-      `UNION ALL SELECT ${list} FROM ${overlay} WHERE _trueup_count = 1 ` +
-      `UNION ALL SELECT ${list} FROM ${overlay}, generate_series(1, _trueup_count) AS _trueup_copy WHERE _trueup_count > 1`,
   ];
+}
+
+export function overlayCreation(address: Address, layout: Layout): string[] {
+  return [...createOverlay(address, layout, CORRECTIONS), createCorrected(address, layout)];
 }
 
 function columnsOf(sql: Sql, relation: string): Promise<{ name: string }[]> {
@@ -65,8 +86,9 @@ function columnsOf(sql: Sql, relation: string): Promise<{ name: string }[]> {
   );
 }
 
-export function postgresOverlay(postgres: Sql, address: Address, layout: Layout): Overlay {
-  const { view, overlay, corrected } = namesOf(address);
+export function overlayOfKind(postgres: Sql, address: Address, layout: Layout, kind: OverlayKind): Overlay {
+  const { suffixes, createView, dependent } = kind;
+  const [view, overlay, shown] = [VIEW_SUFFIX, suffixes.table, suffixes.view].map((suffix) => nameBeside(address, suffix));
   const columns = overlayColumns(layout);
 
   async function look(sql: Sql): Promise<Presence> {
@@ -74,38 +96,49 @@ export function postgresOverlay(postgres: Sql, address: Address, layout: Layout)
       `CASE WHEN ${isOwn} THEN 'own' WHEN to_regclass(${name}) IS NOT NULL THEN 'other' END`;
     const isOverlay = `EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = '_trueup_place')`;
     const [presence] = await sql.query<Presence>(
-      `SELECT ${occupant('$1', isOverlay)} AS table, ${occupant('$2', isCorrectedView('$2', '$1'))} AS view`,
-      [overlay, corrected],
+      `SELECT ${occupant('$1', isOverlay)} AS table, ${occupant('$2', readsOverlay('$2', '$1'))} AS view`,
+      [overlay, shown],
     );
     return presence;
   }
 
-  async function dropView(sql: Sql): Promise<Presence> {
+  async function drop(sql: Sql): Promise<void> {
+    await dependent?.drop(sql);
     const presence = await look(sql);
-    if (presence.view === 'own') await runAll(sql, [`DROP VIEW ${corrected}`]);
-    return presence;
+    if (presence.view === 'own') await runAll(sql, [`DROP VIEW ${shown}`]);
+    if (presence.table === 'own') await runAll(sql, [`DROP TABLE ${overlay}`]);
   }
 
-  async function make(sql: Sql): Promise<void> {
-    const { table, view: held } = await look(sql);
-    const creation = overlayCreation(address, layout);
-    const [makeTable, makeView] = [creation.slice(0, -1), held === 'other' ? [] : creation.slice(-1)];
-    if (!table) return runAll(sql, [...makeTable, ...makeView]);
+  /** Gives the name of the table that it has set aside, if any. */
+  async function fitTable(sql: Sql, { table, view: held }: Presence): Promise<string | void> {
+    const makeTable = createOverlay(address, layout, suffixes);
+    if (!table) return runAll(sql, makeTable);
     const [had, wanted] = [await columnsOf(sql, overlay), await columnsOf(sql, view)];
     const hasRows = (await sql.query(`SELECT FROM ${overlay} LIMIT 1`)).length > 0;
     // Rows that were copied would be hidden from the snapshot of an audit that is under way.
-    if (hasRows && isDeepStrictEqual(had.slice(0, -OWN_COLUMNS.length), wanted)) return runAll(sql, makeView);
-    // The old table is dropped last, so that the view is only replaced, and what the user has built on it stays.
+    if (hasRows && isDeepStrictEqual(had.slice(0, -OWN_COLUMNS.length), wanted)) return;
     const name = `_trueup_${randomBytes(8).toString('hex')}`;
     const old = namesOf({ ...address, table: name }).table;
     const kept = identifiers(columns.filter((column) => had.some((it) => it.name === column.name)));
     const copy = hasRows ? [`INSERT INTO ${overlay} (${kept}) SELECT ${kept} FROM ${old}`] : [];
-    await runAll(sql, [`ALTER TABLE ${overlay} RENAME TO ${name}`, ...makeTable, ...copy, ...makeView, `DROP TABLE ${old}`]);
+    await runAll(sql, [...(held === 'own' ? [lockView(shown)] : []), `ALTER TABLE ${overlay} RENAME TO ${name}`]);
+    await runAll(sql, [...makeTable, ...copy]);
+    return old;
+  }
+
+  async function make(sql: Sql): Promise<void> {
+    const [presence, makeView] = [await look(sql), await createView(sql)];
+    if (!makeView) return drop(sql);
+    const old = await fitTable(sql, presence);
+    if (presence.view !== 'other') await runAll(sql, [makeView]);
+    await dependent?.refit(sql);
+    // It is dropped last, so that the views are only replaced, and what the user has built on them stays.
+    if (old) await runAll(sql, [`DROP TABLE ${old}`]);
   }
 
   return {
     look,
-    privileges: () => privilegeProblems(postgres, address, layout, { tables: [OVERLAY_SUFFIX], view: CORRECTED_SUFFIX }),
+    privileges: () => privilegeProblems(postgres, address, layout, { tables: [suffixes.table], view: suffixes.view }),
 
     make,
     refit: async (sql) => ((await look(sql)).table === 'own' ? make(sql) : undefined),
@@ -123,11 +156,14 @@ export function postgresOverlay(postgres: Sql, address: Address, layout: Layout)
     },
 
     async empty(sql) {
+      await dependent?.empty(sql);
       if ((await look(sql)).table === 'own') await sql.query(`DELETE FROM ${overlay}`);
     },
-    dropView: async (sql) => void (await dropView(sql)),
-    async drop(sql) {
-      if ((await dropView(sql)).table === 'own') await runAll(sql, [`DROP TABLE ${overlay}`]);
-    },
+    drop,
   };
+}
+
+export function postgresOverlay(postgres: Sql, address: Address, layout: Layout, dependent?: Overlay): Overlay {
+  const createView = (): Promise<string> => Promise.resolve(createCorrected(address, layout));
+  return overlayOfKind(postgres, address, layout, { suffixes: CORRECTIONS, createView, dependent });
 }

@@ -32,7 +32,7 @@ export function dropIndex(table: string, { name, constraint }: UniqueIndex): str
   return constraint ? `ALTER TABLE ${table} DROP CONSTRAINT ${constraint}` : `DROP INDEX ${name}`;
 }
 
-function columnProblems({ table, view, corrected }: Names, shape: Shape, layout: Layout): Problem[] {
+function columnProblems({ table, view, corrected, windows }: Names, shape: Shape, layout: Layout): Problem[] {
   const alter = (change: string): string => `ALTER TABLE ${table} ${change}`;
   const wanted = [
     ...layout.columns.map(({ name, type }) => ({ name, type, declared: declaredType(type) })),
@@ -54,6 +54,7 @@ function columnProblems({ table, view, corrected }: Names, shape: Shape, layout:
     // Postgres changes the type of no column that a view reads. The next run makes the view again.
     add(
       `its column ${name} ${fault}`,
+      ...(shape.hasWindows ? [`DROP VIEW ${windows}`] : []),
       ...(shape.hasCorrected ? [`DROP VIEW ${corrected}`] : []),
       ...(shape.hasView ? [`DROP VIEW ${view}`] : []),
       alter(`ALTER ${quoted} TYPE ${declared}${using}`),

@@ -2,12 +2,13 @@
 import { layoutOf, type Layout } from '../../changelog/layout.js';
 import { Refusal } from '../../runtime/faults.js';
 import type { Place } from '../ledger/rebuilds.js';
+import type { Overlay } from '../overlay.js';
 import { fixesOf, type Problem } from '../problems.js';
 import { refuseUnsafe } from '../refusals.js';
 import type { Table } from '../table.js';
 import { shapeOf, type Shape, type StoredColumn } from './catalog.js';
 import { declaredType } from './columns.js';
-import { createTable, hasNullableKey, INTERNAL_TYPES, namesOf, runAll, uniqueColumns, type Names } from './layout.js';
+import { createTable, hasNullableKey, INTERNAL_TYPES, lockView, namesOf, runAll, uniqueColumns, type Names } from './layout.js';
 import type { Sql } from './postgres.js';
 import { identifier } from './quote.js';
 import { dropIndex, review } from './review.js';
@@ -100,11 +101,12 @@ export async function reshape(sql: Sql, table: Table, { address, definition }: P
   // Every step below keeps readers waiting until the commit.
   if (view === 'current' && isReadAlike && changes.length + problems.length === 0) return;
 
-  // A reader locks a view before what it reads. In another order the two would deadlock.
-  const views = [...((await table.overlay.look(sql)).view === 'own' ? [names.corrected] : []), names.view];
+  const ifOwn = async (overlay: Overlay, name: string): Promise<string[]> =>
+    (await overlay.look(sql)).view === 'own' ? [name] : [];
+  const views = [...(await ifOwn(table.revised, names.windows)), ...(await ifOwn(table.overlay, names.corrected)), names.view];
   const dropsViews = breaksViews || view === 'misfit' || fixesOf(problems).some((it) => it.startsWith('DROP VIEW'));
   const grants = dropsViews ? await dropViews(sql, views) : [];
-  for (const name of views) await sql.query(`ALTER VIEW IF EXISTS ${name} RESET (check_option)`);
+  await runAll(sql, views.map(lockView));
 
   const isAdded = (column?: string): boolean => column !== undefined && !shape?.columns.some(({ name }) => name === column);
   if (!shape) await runAll(sql, createTable(names, layout));

@@ -15,6 +15,7 @@ import { postgresOverlay } from './overlay.js';
 import type { Postgres, Sql } from './postgres.js';
 import { privilegeProblems } from './privileges.js';
 import { changesBetween, review } from './review.js';
+import { postgresRevised } from './windows.js';
 
 async function oidOf(sql: Sql, name: string): Promise<string | null> {
   return (await sql.query<{ oid: string | null }>('SELECT to_regclass($1)::oid::text AS oid', [name]))[0].oid;
@@ -44,7 +45,8 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
   const names = namesOf(address);
   const layout = layoutOf(definition);
   const { isUsers } = layout.into;
-  const overlay = postgresOverlay(postgres, address, layout);
+  const revised = postgresRevised(postgres, address, layout);
+  const overlay = postgresOverlay(postgres, address, layout, revised);
 
   async function inspect(sql: Sql): ReturnType<Table['inspect']> {
     const isFilled = async (name: string): Promise<boolean> => (await sql.query(`SELECT FROM ${name} LIMIT 1`)).length > 0;
@@ -77,6 +79,7 @@ export function postgresTable(postgres: Postgres, address: Address, definition: 
 
   return {
     overlay,
+    revised,
     inspect,
     obstacles,
     review: () => review(postgres, address, layout),
