@@ -1,4 +1,7 @@
 import type { KeyPattern } from '../changelog/formats/images.js';
+import { sessionReader } from '../changelog/merging.js';
+import type { Definition } from '../changelog/pipeline.js';
+import { contains, type Span } from '../changelog/window.js';
 
 /** Tells which keys the dead letters would have changed. */
 export interface Rejections {
@@ -7,7 +10,24 @@ export interface Rejections {
   unused(): KeyPattern[];
 }
 
-export function indexRejections(patterns: readonly KeyPattern[]): Rejections {
+/** A rejected firing would have replaced the sessions within it. Under `delta` its sums would have gone on to those around it too. */
+function mergesOf(patterns: readonly KeyPattern[], definition: Definition): (key: string) => boolean {
+  const spansOf = sessionReader(definition);
+  const byGroup = new Map<string, Span[]>();
+  for (const span of spansOf(patterns.flatMap((cells) => (cells.includes(null) ? [] : cells.join('\t')))).values()) {
+    const spans = byGroup.get(span.group) ?? [];
+    byGroup.set(span.group, spans);
+    spans.push(span);
+  }
+  const isDelta = definition.changelog === 'delta';
+  return (key) => {
+    const own = spansOf([key]).get(key);
+    return Boolean(own && byGroup.get(own.group)?.some((it) => contains(it, own) || (isDelta && contains(own, it))));
+  };
+}
+
+export function indexRejections(patterns: readonly KeyPattern[], definition?: Definition): Rejections {
+  const wouldMerge = definition?.merging && patterns.length > 0 ? mergesOf(patterns, definition) : () => false;
   // Patterns are grouped by which of their cells are known, so a key is looked up once for each group.
   const groups = new Map<string, { known: number[]; byCells: Map<string, KeyPattern> }>();
   for (const pattern of patterns) {
@@ -25,7 +45,7 @@ export function indexRejections(patterns: readonly KeyPattern[]): Rejections {
         return pattern ? [pattern] : [];
       });
       for (const pattern of found) used.add(pattern);
-      return found.length > 0;
+      return found.length > 0 || wouldMerge(key);
     },
     unused: () => [...groups.values()].flatMap(({ byCells }) => [...byCells.values()]).filter((pattern) => !used.has(pattern)),
   };

@@ -6,7 +6,7 @@ import type { Pipeline } from '../changelog/pipeline.js';
 import { dropTrailingNulls, keyOf } from '../changelog/row.js';
 import { withCut, type Cut } from '../store/cut.js';
 import { logRepair } from '../store/ledger/audit-repairs.js';
-import { FoldInput } from '../store/ledger/fold-input.js';
+import { FoldInput, NO_PARTITION } from '../store/ledger/fold-input.js';
 import { moveFold, readFoldPositions } from '../store/ledger/fold-positions.js';
 import { ledgerRows, noteOpenLetters } from '../store/ledger/fold-seed.js';
 import { addToFold, forgetFold, openFold } from '../store/ledger/fold.js';
@@ -21,8 +21,7 @@ import { openTable } from '../store/tables.js';
 import type { Auditor } from './auditor.js';
 import { withFold } from './fold.js';
 
-/** No record has this partition or so early a time, so every one outranks a seed. */
-const SEED_PARTITION = -1;
+/** No record has so early a time, so every one outranks a seed. */
 const SEED_TIME = Number.MIN_SAFE_INTEGER;
 const MOST_WEIGHT = 2 ** 30;
 
@@ -42,7 +41,7 @@ async function seed(sql: Sql, entry: Entry, pages: Pages, signal?: AbortSignal):
       rows += Math.max(count, 0);
       for (let left = Math.abs(count); left > 0; left -= MOST_WEIGHT)
         input.changes.pushText(dropTrailingNulls(row, key.length), key.length, Math.sign(count) * Math.min(left, MOST_WEIGHT));
-      if (changelog !== 'retract') input.place(partitions?.get(keyOf(row, key.length)) ?? SEED_PARTITION, 0, SEED_TIME, 0, false);
+      if (changelog !== 'retract') input.place(partitions?.get(keyOf(row, key.length)) ?? NO_PARTITION, 0, SEED_TIME, 0, false);
     }
     await addToFold(sql, entry, input, { isSeed: true });
   }

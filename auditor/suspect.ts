@@ -28,14 +28,17 @@ export function agrees(terms: Standard, bounds: readonly Bound[], suspect: Suspe
   return shown.some((source) => !faultOf(terms, bounds, suspect, source));
 }
 
-/** Applies one change of its key. A record that only repeats an upsert is no move, and lifts no correction. */
+/**
+ * Applies one change of its key, which under `delta` has the new total. A record that only repeats an upsert is no move, and lifts no
+ * correction. A delta always is one, even if it adds nothing.
+ */
 export function take({ kind }: Terms, suspect: Suspect, row: string, weight: number): void {
   const before = suspect.changelog;
   if (kind === 'retract') addCount(before, row, weight);
   else {
     const [stored = ''] = before.keys();
     suspect.changelog = weight > 0 ? new Map([[fillUnsent(row, stored), 1]]) : NOTHING;
-    if (areEqual(before, suspect.changelog)) return;
+    if (kind === 'upsert' && areEqual(before, suspect.changelog)) return;
   }
   suspect.hasMoved = true;
   suspect.correction = undefined;

@@ -9,10 +9,18 @@ import { FoldInput } from '../store/ledger/fold-input.js';
 import { sureRows, type LastRecord } from '../store/ledger/fold-keys.js';
 
 const WRITE_AGAIN = 'Have the producer write the row again, and then replay or discard this one.';
-const NEWER_UNKNOWN = `The record can be read now, but records after it expired or were compacted away before an audit read them, and one may be newer. ${WRITE_AGAIN}`;
-const LEANED_ON = `The record can be read now, but a later one of its key left out values as unchanged, which this one may have set. ${WRITE_AGAIN}`;
+export const NEWER_UNKNOWN = 'records after it expired or were compacted away before an audit read them, and one may be newer';
+const LEANED_ON = 'a later one of its key left out values as unchanged, which this one may have set';
 
-type Fault = Pick<StoredLetter, 'column' | 'reason'>;
+export type Fault = Pick<StoredLetter, 'column' | 'reason'>;
+export type Outcome = Fault | 'replayed' | 'superseded';
+export type Place = Pick<StoredLetter, 'partition' | 'offset' | 'timestamp'>;
+
+/** Keeps open a letter that has no fault of its own. */
+export const obstacle = (clause: string, fix = WRITE_AGAIN): Fault => ({
+  column: null,
+  reason: `The record can be read now, but ${clause}. ${fix}`,
+});
 
 /** A letter, and its changes under the present configuration. */
 export interface Tried extends Stretch {
@@ -46,26 +54,36 @@ export function tryLetters(letters: readonly StoredLetter[], messages: Messages,
 }
 
 /** Across partitions only the records' times give an order, and a tie goes to what is in the table. */
-function laterThan(letter: StoredLetter, records: readonly LastRecord[] = []): LastRecord | undefined {
-  return records.find((it) => (it.partition === letter.partition ? it.offset > letter.offset : it.timestamp >= letter.timestamp));
+export function isAfter(letter: Place, record: Place): boolean {
+  return record.partition === letter.partition ? record.offset > letter.offset : record.timestamp >= letter.timestamp;
+}
+
+/** `sort` gives a letter's outcome, and adds the changes of one that is replayed. */
+export function sortEach(tried: readonly Tried[], sort: (it: Tried, into: Sorted) => Outcome): Sorted {
+  const sorted: Sorted = { changes: new Changes(), forFold: new FoldInput(), replayed: [], superseded: [], open: [] };
+  for (const it of tried) {
+    const outcome = sort(it, sorted);
+    if (typeof outcome === 'string') sorted[outcome].push(it.letter.id);
+    else sorted.open.push({ ...it.letter, column: outcome.column, reason: outcome.reason });
+  }
+  return sorted;
 }
 
 export function sortLetters(from: Changes, tried: readonly Tried[], widths: Widths, { noted, last }: Known): Sorted {
   const keyWidth = widths.key;
-  const sorted: Sorted = { changes: new Changes(), forFold: new FoldInput(), replayed: [], superseded: [], open: [] };
   const rows = new Map<string, string | undefined>(sureRows(last ?? new Map()).map((row) => [keyOf(row, keyWidth), row]));
 
-  function sort(it: Tried): Fault | 'replayed' | 'superseded' {
+  return sortEach(tried, (it, sorted) => {
     const { letter, first, fault, isPartial } = it;
     if (fault && !isPartial) return fault;
     const changes = filledRows(from, it, widths, rows).map((row, n) => {
       const key = from.keyText(first + n);
-      return { row, key, weight: from.weights[first + n], later: laterThan(letter, last?.get(key)) };
+      return { row, key, weight: from.weights[first + n], later: last?.get(key)?.find((record) => isAfter(letter, record)) };
     });
     const due = changes.filter(({ later }) => !later);
-    if (changes.some(({ later }) => later?.isPartial)) return { column: null, reason: LEANED_ON };
+    if (changes.some(({ later }) => later?.isPartial)) return obstacle(LEANED_ON);
     if (due.length === 0) return changes.length > 0 ? 'superseded' : 'replayed';
-    if (last && !noted.has(letter.id)) return { column: null, reason: NEWER_UNKNOWN };
+    if (last && !noted.has(letter.id)) return obstacle(NEWER_UNKNOWN);
     // An old key that has been used again no longer has the values that were to move to the new one.
     if (fault && (due.length < changes.length || due.some(({ row }) => hasUnsent(row)))) return fault;
 
@@ -77,12 +95,5 @@ export function sortLetters(from: Changes, tried: readonly Tried[], widths: Widt
     }
     sorted.forFold.place(letter.partition, letter.offset, letter.timestamp, letter.offset, isPartial);
     return 'replayed';
-  }
-
-  for (const it of tried) {
-    const outcome = sort(it);
-    if (typeof outcome === 'string') sorted[outcome].push(it.letter.id);
-    else sorted.open.push({ ...it.letter, column: outcome.column, reason: outcome.reason });
-  }
-  return sorted;
+  });
 }

@@ -2,9 +2,8 @@
  * Gives dead letters another try under the present configuration. Each page of them is one batch, which closes its letters in the
  * transaction that writes their rows, and adds those to the auditor's fold.
  */
-import { Changes } from '../changelog/changes.js';
+import { Changes, type Merges } from '../changelog/changes.js';
 import type { Messages, Positions } from '../changelog/messages.js';
-import { net } from '../changelog/net.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
 import type { Source } from '../source/source.js';
@@ -19,6 +18,7 @@ import {
   type StoredLetter,
 } from '../store/ledger/dead-letters.js';
 import { lastRecords, notedLetters } from '../store/ledger/fold-keys.js';
+import { hasFirings } from '../store/ledger/fold-sums.js';
 import { addToFold } from '../store/ledger/fold.js';
 import { addIgnoredFields } from '../store/ledger/ignored-fields.js';
 import { requireEntry, type Entry } from '../store/ledger/pipelines.js';
@@ -26,9 +26,10 @@ import { readPositions } from '../store/ledger/positions.js';
 import type { Sql } from '../store/postgres/postgres.js';
 import type { Stores } from '../store/stores.js';
 import { createIntake } from './intake.js';
-import { stageLift } from './lift.js';
+import { stageLifts } from './lift.js';
 import { prepare } from './prepare.js';
-import { sortLetters, tryLetters } from './replay-rule.js';
+import { sortFirings } from './replay-firings.js';
+import { sortLetters, tryLetters, type Sorted, type Tried } from './replay-rule.js';
 
 export interface Replayed {
   replayed: number;
@@ -60,6 +61,15 @@ function asMessages(letters: readonly StoredLetter[]): Messages {
   };
 }
 
+async function sort(sql: Sql, entry: Entry, changes: Changes, tried: readonly Tried[], page: readonly number[]): Promise<Sorted> {
+  const { definition, firstWidth } = entry;
+  const noted = await notedLetters(sql, entry, page);
+  if (hasFirings(definition)) return sortFirings(sql, entry, changes, tried, noted);
+  const keys = Array.from({ length: changes.count }, (_, i) => changes.keyText(i));
+  const last = definition.changelog === 'upsert' && keys.length > 0 ? await lastRecords(sql, entry, keys) : undefined;
+  return sortLetters(changes, tried, { key: definition.key.length, first: firstWidth }, { noted, last });
+}
+
 /** No audit of the pipeline may run meanwhile. Without `ids`, it takes every letter that is open when it begins. */
 export async function replay(
   { stores, source, catchUp, log }: Replay,
@@ -69,9 +79,8 @@ export async function replay(
   const postgres = await stores.ledger();
   await requireEntry(postgres, pipeline.name);
   const { signal } = new AbortController();
-  const { entry, sink, courier, corrections } = await prepare(stores, pipeline, log, signal);
+  const { entry, apply, courier, corrections } = await prepare(stores, pipeline, log, signal);
   const intake = createIntake(pipeline, entry, log);
-  const isUpsert = entry.definition.changelog === 'upsert';
   const total = { replayed: 0, superseded: 0, open: 0 };
 
   const pages = await openLetters(postgres, entry, ids);
@@ -81,7 +90,7 @@ export async function replay(
     const messages = (await source.annotate?.(bare)) ?? bare;
     const changes = new Changes();
     const tried = tryLetters(letters, messages, intake.newDecoder(), changes);
-    const needsFold = isUpsert && changes.count > 0;
+    const needsFold = entry.definition.changelog !== 'retract' && changes.count > 0;
     // Most of the reading is done before the lock is taken.
     if (needsFold)
       await catchUp(entry, (work) => postgres.transaction({ isPatient: true }, work), await readPositions(postgres, entry));
@@ -90,12 +99,7 @@ export async function replay(
       if (needsFold) await catchUp(entry, (work) => work(sql), await readPositions(sql, entry));
       const open = await holdLetters(sql, entry, page);
       const left = tried.filter(({ letter }) => open.has(letter.id));
-      const keys = Array.from({ length: changes.count }, (_, i) => changes.keyText(i));
-      const known = {
-        noted: await notedLetters(sql, entry, page),
-        last: needsFold ? await lastRecords(sql, entry, keys) : undefined,
-      };
-      const sorted = sortLetters(changes, left, { key: entry.definition.key.length, first: entry.firstWidth }, known);
+      const sorted = await sort(sql, entry, changes, left, page);
 
       await closeLetters(sql, entry, sorted.replayed, 'replayed');
       await closeLetters(sql, entry, sorted.superseded, 'superseded');
@@ -103,9 +107,11 @@ export async function replay(
       await addIgnoredFields(sql, entry, intake.unsavedFields());
       await addToFold(sql, entry, sorted.forFold);
       const inForce = await countCorrections(sql, entry);
-      if (inForce > 0) await stageLift(corrections, entry, sorted.changes)(sql, batch, inForce);
-      const write = await sink(net(sorted.changes, entry.definition.changelog));
-      await write(sql, batch);
+      const lift = inForce > 0 && stageLifts({ corrections, entry, pipeline }, sorted.changes, () => merges);
+      // Wherever partitions matter, the fold has been given every change.
+      const write = await apply({ changes: sorted.changes, partitions: () => Int32Array.from(sorted.forFold.partitions) });
+      const merges: Merges = await write(sql, batch);
+      if (lift) await lift(sql, batch, inForce);
       return { ...sorted, batch };
     });
     total.replayed += done.replayed.length;

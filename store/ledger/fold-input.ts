@@ -36,6 +36,9 @@ export interface Given {
   readonly parameters: readonly Buffer[];
 }
 
+/** That of a row which a restart of the fold took from the table. No record has it. */
+export const NO_PARTITION = -1;
+
 export const TEXTS = 'text[] COLLATE "C"';
 export const RECORD = ['record_offset', 'record_time_ms', 'arrival', 'is_partial'];
 

@@ -2,7 +2,7 @@
 import { bigintArray, valueArray } from '../postgres/arrays.js';
 import { keyHashOf } from '../postgres/key-hash.js';
 import type { Sql } from '../postgres/postgres.js';
-import { idOf } from './fold-input.js';
+import { idOf, NO_PARTITION } from './fold-input.js';
 import { hashesNear, windowFields, type Hashes } from './fold-reach.js';
 import { LATEST_FIRST, storedUnder } from './fold-rows.js';
 import { foldTable, type Entry } from './pipelines.js';
@@ -74,7 +74,7 @@ export function partitionsOf(firings: readonly LastFiring[]): Map<string, number
 export async function lastPartitions(sql: Sql, entry: Entry, keys: readonly string[]): Promise<Map<string, number>> {
   const wanted = new Set(keys);
   const firings = await firingsUnder(sql, entry, hashesNear(entry, valueArray('text', keys), []));
-  return partitionsOf(firings.filter(({ key, partition }) => wanted.has(key) && partition >= 0));
+  return partitionsOf(firings.filter(({ key, partition }) => wanted.has(key) && partition !== NO_PARTITION));
 }
 
 /** The lowest and the highest offset of the pipeline's dead letters, open or closed. With none, no offset lies between them. */

@@ -1,7 +1,7 @@
 /** Folds sessions that merge. What a firing does depends on those before it, so Postgres takes them one at a time. */
 import type { Sql } from '../postgres/postgres.js';
 import { addition, firingsFrom, lastColumns, NEVER_FIRED, removal } from './fold-deltas.js';
-import type { Given } from './fold-input.js';
+import { NO_PARTITION, type Given } from './fold-input.js';
 import { holds } from './fold-reach.js';
 import { LATEST_FIRST } from './fold-rows.js';
 import { eachSum, plus } from './fold-sums.js';
@@ -50,7 +50,7 @@ function merger(entry: Entry): string {
         -- A session that a restart found in the table alone has no partition, and the connector does not know it.
         UPDATE ${table} host SET sums = ${plus(definition, 'host.sums', 'r.sums')} WHERE ctid = (
           SELECT tid FROM (SELECT DISTINCT ON (id) ctid AS tid, * FROM ${table} f WHERE ${NEAR} AND ${AROUND} ORDER BY id, ${LATEST_FIRST}) latest
-          WHERE partition <> r.partition AND partition >= 0 ORDER BY opens DESC, closes LIMIT 1);
+          WHERE partition NOT IN (r.partition, ${NO_PARTITION}) ORDER BY opens DESC, closes LIMIT 1);
         CONTINUE WHEN FOUND;
       END IF;
       -- Its deltas have gone to a larger session, so it must not void those of them that are read or replayed later.
