@@ -31,18 +31,18 @@ export function storedColumns({ columns, time, isLate }: Feed): readonly Column[
   return isLate ? bigints(MARKS.hash, MARKS.time) : [...bigints(MARKS.hash, MARKS.time, MARKS.seen), ...columns];
 }
 
-/** Each event's hash, as a cell, and its time if it has one. */
-export function marksOf({ columns, time }: Feed, events: Changes): { hash: string; timeMs?: number }[] {
+/** Gives an event's hash, as a cell, and its time if it has one. An object for each of a step's events would swell the heap. */
+export function marksOf({ columns, time }: Feed, events: Changes): (i: number) => { hash: string; timeMs?: number } {
   const place = columns.findIndex(({ name }) => name === time);
   const nextColumn = splitColumns(events, indexes(events.count));
   for (let c = 0; c < place; c++) nextColumn();
   const { bytes, starts, ends } = nextColumn();
   const hashes = hashRows(events, 'row');
-  return Array.from(starts, (start, i) => {
-    const ms = start === IS_NULL ? NaN : cellMs(bytes.u8.toString('latin1', start, ends[i]), columns[place].type);
+  return (i) => {
+    const ms = starts[i] === IS_NULL ? NaN : cellMs(bytes.u8.toString('latin1', starts[i], ends[i]), columns[place].type);
     const hash = (BigInt(hashes[i * HASH_WORDS]) << 32n) | BigInt(hashes[i * HASH_WORDS + 1] >>> 0);
     return { hash: hash.toString(), timeMs: ms >= FIRST_MS && ms <= LAST_MS ? ms : undefined };
-  });
+  };
 }
 
 export function eventIntake(feed: Feed): Intake {
@@ -53,7 +53,9 @@ export function eventIntake(feed: Feed): Intake {
     onEvent: (messages, i) => void partitions.push(messages.partitions[i]),
     take(events, highest) {
       rows.count = 0;
-      for (const [i, { hash, timeMs }] of marksOf(feed, events).entries()) {
+      const marksAt = marksOf(feed, events);
+      for (let i = 0; i < events.count; i++) {
+        const { hash, timeMs } = marksAt(i);
         if (timeMs !== undefined && timeMs > (highest.get(partitions[i]) ?? -Infinity)) highest.set(partitions[i], timeMs);
         const marks = `${hash}\t${timeMs ?? NULL_CELL}\t${highest.get(partitions[i]) ?? NULL_CELL}\t`;
         const [start, end] = [events.starts[i], events.starts[i + 1]];

@@ -15,7 +15,8 @@ import { eventIntake, storedColumns, type Intake } from './event-marks.js';
 import { feedsOf, openEventsInput, type Feed } from './events-input.js';
 import { lateIntake } from './late-log.js';
 
-const STEP_EVENTS = 50_000;
+/** A late event takes far more memory on its way. */
+const [STEP_EVENTS, STEP_LATE_EVENTS] = [50_000, 20_000];
 const STEP_BYTES = 8 * 2 ** 20;
 const PROGRESS_MS = 3000;
 
@@ -61,7 +62,7 @@ async function planLoad(
   return async (intake) => {
     let loaded = kept ?? (await begin());
     const progress = trackProgress(log, 'Loaded', PROGRESS_MS);
-    const changes = new Changes();
+    const [changes, stepEvents] = [new Changes(), feed.isLate ? STEP_LATE_EVENTS : STEP_EVENTS];
     async function save(positions: Positions): Promise<void> {
       const highest = new Map(loaded.highest);
       const taken = changes.count > 0 ? await intake.take(changes, highest, input.name) : undefined;
@@ -79,7 +80,7 @@ async function planLoad(
 
     let reached = loaded.positions;
     for await (reached of plan.read(changes, signal, intake.onEvent)) {
-      if (changes.count >= STEP_EVENTS || changes.byteLength >= STEP_BYTES) await save(reached);
+      if (changes.count >= stepEvents || changes.byteLength >= STEP_BYTES) await save(reached);
     }
     if (reached !== loaded.positions) await save(reached);
     return loaded;

@@ -9,9 +9,12 @@ import type { Loaded } from '../store/events-ledger.js';
 import { readHighestStart } from '../store/ledger/event-time.js';
 import { logLateEvents, type LateEvent } from '../store/ledger/late-events.js';
 import type { Entry } from '../store/ledger/pipelines.js';
+import type { Sql } from '../store/postgres/postgres.js';
 import type { Stores } from '../store/stores.js';
 import { marksOf, type Intake } from './event-marks.js';
 import type { Feed } from './events-input.js';
+
+const PAGE_EVENTS = 2000;
 
 /** Undefined for sessions, whose edges an event alone does not tell. A window that the job has fired shows how far they are set off from the epoch. */
 export async function gridOf(stores: Stores, { window }: Pipeline, entry: Entry): Promise<Grid | undefined> {
@@ -41,25 +44,25 @@ export function lateIntake(stores: Stores, pipeline: Pipeline, entry: Entry, fee
       records.push({ partition: partitions[i], offset: offsets[i], digest });
     },
     async take(events, highest, inputName) {
-      const marks = marksOf(feed, events);
-      const [grid, seen] = [
-        await findGrid(),
-        await seenTimes(
-          stores,
-          all,
-          marks.map(({ hash }) => hash),
-        ),
-      ];
-      const rows = new Changes();
-      const news: LateEvent[] = [];
-      for (const [i, record] of records.splice(0).entries()) {
-        const { hash, timeMs } = marks[i];
+      const [own, marksAt, rows] = [records.splice(0), marksOf(feed, events), new Changes()];
+      const hashes = own.map((_, i) => {
+        const { hash, timeMs } = marksAt(i);
         rows.pushText(`${hash}\t${timeMs ?? NULL_CELL}`, 0, 1);
-        if (record.offset <= (highest.get(record.partition) ?? -1)) continue;
-        highest.set(record.partition, record.offset);
-        news.push({ ...record, event: eventJson(events.rowText(i)), ...timesOf(grid, timeMs, seen.get(hash)) });
+        return hash;
+      });
+      const [grid, seen] = [await findGrid(), await seenTimes(stores, all, hashes)];
+      const news = [...own.keys()].filter((i) => own[i].offset > (highest.get(own[i].partition) ?? -1));
+      for (const i of news) highest.set(own[i].partition, own[i].offset);
+      function describe(i: number): LateEvent {
+        const { partition, offset, digest } = own[i];
+        const times = timesOf(grid, marksAt(i).timeMs, seen.get(hashes[i]));
+        return { partition, offset, digest, event: eventJson(events.rowText(i)), ...times };
       }
-      return { rows, log: (sql) => logLateEvents(sql, pipeline.name, inputName, news) };
+      async function log(sql: Sql): Promise<void> {
+        for (let at = 0; at < news.length; at += PAGE_EVENTS)
+          await logLateEvents(sql, pipeline.name, inputName, news.slice(at, at + PAGE_EVENTS).map(describe));
+      }
+      return { rows, log };
     },
   };
 }

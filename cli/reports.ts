@@ -1,7 +1,14 @@
 /** A run of the audit log in words and in JSON, for the commands that show it. */
 import type { Period } from '../changelog/bounds.js';
 import { counted } from '../runtime/words.js';
-import { FINDING_CAUSES, isJudged, type AuditResult, type AuditRun, type Finding } from '../store/ledger/audit-log.js';
+import {
+  FINDING_CAUSES,
+  isJudged,
+  type AuditResult,
+  type AuditRun,
+  type Finding,
+  type LeftOpen,
+} from '../store/ledger/audit-log.js';
 import { harmless } from './output.js';
 
 const MEANINGS: Record<Finding['cause'], string> = {
@@ -20,6 +27,15 @@ function scopeOf({ fromMs, toMs }: Period): { from: string; to: string } {
   return { from: new Date(fromMs).toISOString(), to: new Date(toMs).toISOString() };
 }
 
+const eventTimeOf = (open?: LeftOpen | null): string | null =>
+  typeof open?.eventTimeMs === 'number' ? new Date(open.eventTimeMs).toISOString() : null;
+
+function describeOpen(open: LeftOpen): string {
+  const time = eventTimeOf(open);
+  const left = ` Left alone: ${counted(open.keys, 'key')} on which the source differs, in windows that may still change.`;
+  return `  ${time === null ? 'There is no event time yet' : `Event time is ${time}`}.${open.keys > 0 ? left : ''}`;
+}
+
 export function runJson(run: AuditRun): object {
   const { pipeline, verdict, reason, startedAt, finishedAt } = run;
   const always = { pipeline, verdict, reason, run: run.run, started_at: startedAt, finished_at: finishedAt };
@@ -27,6 +43,7 @@ export function runJson(run: AuditRun): object {
   const { causes, unsettled, corrections, patterns, period, batch, positions, tableRows, sourceRows, deadLetters } = run;
   return {
     ...{ ...always, causes, unsettled, corrections, patterns, scope: period && scopeOf(period) },
+    ...{ open_keys: run.open?.keys ?? null, event_time: eventTimeOf(run.open) },
     ...{ table_rows: tableRows, source_rows: sourceRows, dead_letters: deadLetters, batch, positions },
   };
 }
@@ -41,6 +58,7 @@ export function describeRun(run: AuditRun & AuditResult): string[] {
       `  ${cause}: ${counted(countOf(run, cause), 'key')}, ${MEANINGS[cause]}.`,
       ...patterns.filter((it) => it.startsWith(`${cause}: `)).map((it) => `    Pattern: ${it.slice(cause.length + 2)}.`),
     ]),
+    ...(run.open ? [describeOpen(run.open)] : []),
     ...(corrections > 0
       ? [`  ${counted(corrections, 'correction')} in force. The _live view is wrong there, so read the _corrected view.`]
       : []),
