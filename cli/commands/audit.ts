@@ -24,7 +24,7 @@ async function auditOne(context: Context, pipeline: Pipeline, { json, restartFol
   const number = await auditAndTell(context, pipeline);
   const [run] = await readRuns(await context.stores.ledger(), [name], 1, number);
   if (!isJudged(run)) throw new Error(`Run ${number} of the audit log has no verdict.`);
-  const mend = run.causes.sink + run.causes.job > 0 ? ` "trueup repair ${name}" shows what it can mend.` : '';
+  const mend = run.causes.sink + run.causes.job + run.causes.late > 0 ? ` "trueup repair ${name}" shows what it can mend.` : '';
   const next = run.verdict === 'drift' ? [`  See "trueup findings ${name}".${mend}`] : [];
   await print(json ? JSON.stringify(runJson(run)) : [...describeRun(run), ...next]);
   return STATUSES[run.verdict];

@@ -1,12 +1,14 @@
 import { mkdirSync, writeFileSync, existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Engine } from '../../changelog/pipeline.js';
 import { messageOf, Refusal } from '../../runtime/faults.js';
 import type { Log } from '../../runtime/log.js';
 import { whyNoChdb } from '../../store/clickhouse/chdb.js';
 import { loadConfig } from '../config/load.js';
 import { withContext } from '../context.js';
-import { CHANGELOG_FILE, configuration, EVENTS_FILE } from '../demo/configuration.js';
+import { CHANGELOG_FILE, configuration, EVENTS_FILE, FIRINGS_FILE, SALES_FILE, SIDE_OUTPUT_FILE } from '../demo/configuration.js';
 import { orderTotals } from '../demo/orders.js';
+import { ALLOWED_MINUTES, MINUTE_MS, minuteTotals, SALES } from '../demo/sales.js';
 import { tellStory } from '../demo/story.js';
 import type { Exit } from '../exit.js';
 
@@ -35,12 +37,19 @@ export async function demo(chosenFile: string | undefined, log: Log): Promise<Ex
   const file = chosenFile ?? freshFile();
   const noChdb = await whyNoChdb();
   const orders = orderTotals();
+  const sales = minuteTotals(SALES, ALLOWED_MINUTES * MINUTE_MS);
+  const engines: Engine[] = noChdb ? ['postgres'] : ['postgres', 'clickhouse'];
   writeNew(file, {
-    [file]: configuration(noChdb === undefined),
+    [file]: configuration(engines),
     [join(dirname(file), CHANGELOG_FILE)]: jsonLines(orders.changelog),
     [join(dirname(file), EVENTS_FILE)]: jsonLines(orders.events),
+    [join(dirname(file), FIRINGS_FILE)]: jsonLines(sales.firings),
+    [join(dirname(file), SALES_FILE)]: jsonLines(SALES),
+    [join(dirname(file), SIDE_OUTPUT_FILE)]: jsonLines(sales.late.filter((it) => it.isTooLate).map((it) => it.sale)),
   });
   // The story says what the log would.
   const quiet = log.child({}, { level: log.level === 'info' ? 'warn' : log.level });
-  return withContext(loadConfig(file, {}), quiet, false, (context) => tellStory(context, { file, orders, noChdb }));
+  return withContext(loadConfig(file, {}), quiet, false, (context) =>
+    tellStory(context, { file, engines, orders, sales, noChdb }),
+  );
 }

@@ -25,7 +25,7 @@ function advice(name: string): Record<Finding['cause'], string> {
     sink: `Run "trueup repair ${name}" to see the fix, and look for whatever else writes to the table.`,
     rejected: `See "trueup dead-letters ${name}", and replay or discard them.`,
     job: `Look at the job. ${correct}`,
-    late: `Let the job accept later events. ${correct}`,
+    late: `Let the job accept later events: see "trueup lateness ${name}". ${correct}`,
     unsettled: 'Audit again. If the same keys stay unsettled, raise audit.patience or look at the job.',
   };
 }

@@ -1,8 +1,15 @@
+import type { Engine } from '../../changelog/pipeline.js';
+import { ALLOWED_MINUTES } from './sales.js';
+
 export const CHANGELOG_FILE = 'order-totals.jsonl';
 export const EVENTS_FILE = 'orders.jsonl';
 export const TABLE = 'order_totals';
+export const FIRINGS_FILE = 'minute-sales.jsonl';
+export const SALES_FILE = 'sales.jsonl';
+export const SIDE_OUTPUT_FILE = 'too-late.jsonl';
+export const WINDOWS_TABLE = 'minute_sales';
 
-const pipeline = (engine: string): string => `
+const totals = (engine: Engine): string => `
   totals_${engine}:
     from: { file: ${CHANGELOG_FILE} } # or { topic: order-totals }
     format: debezium-json
@@ -22,11 +29,34 @@ const pipeline = (engine: string): string => `
         query: SELECT customer, count(*) AS orders, sum(amount) AS total FROM events GROUP BY customer
 `;
 
-export function configuration(hasClickHouse: boolean): string {
+const sales = (engine: Engine): string => `
+  sales_${engine}:
+    from: { file: ${FIRINGS_FILE} }
+    format: json
+    changelog: upsert # a late firing holds its window's whole result
+    key: [window_start]
+    window: { start: window_start, size: 1m, lateness: ${ALLOWED_MINUTES}m } # as in the job
+    columns:
+      window_start: TIMESTAMP(0) NOT NULL
+      sales: BIGINT
+      total: DECIMAL(12,2)
+    into: { engine: ${engine}, table: ${WINDOWS_TABLE} }
+    audit:
+      late: { file: ${SIDE_OUTPUT_FILE} } # the job's side output
+      source:
+        events:
+          from: { file: ${SALES_FILE} }
+          columns: { sold_at: TIMESTAMP(0) NOT NULL, amount: "DECIMAL(12,2)" }
+        query: >
+          SELECT date_trunc('minute', sold_at) AS window_start, count(*) AS sales, sum(amount) AS total
+          FROM events GROUP BY 1
+`;
+
+export function configuration(engines: readonly Engine[]): string {
   return `# With no URL an engine is embedded, and keeps its data in .trueup/ beside this file.
 # postgres: \${DATABASE_URL}
 # clickhouse: \${CLICKHOUSE_URL}
 # kafka: { brokers: [localhost:9092] }
 
-pipelines:${pipeline('postgres')}${hasClickHouse ? pipeline('clickhouse') : ''}`;
+pipelines:${[...engines.map(totals), ...engines.map(sales)].join('')}`;
 }

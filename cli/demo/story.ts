@@ -2,7 +2,6 @@
 import { appendFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Engine } from '../../changelog/pipeline.js';
-import { Refusal } from '../../runtime/faults.js';
 import { grouped } from '../../runtime/words.js';
 import { audit } from '../commands/audit.js';
 import { findings } from '../commands/findings.js';
@@ -11,27 +10,25 @@ import { run } from '../commands/run.js';
 import { runSql } from '../commands/sql.js';
 import type { Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
-import { aligned, print } from '../output.js';
+import { print } from '../output.js';
 import { EVENTS_FILE, TABLE } from './configuration.js';
+import { tellLateStory } from './late-story.js';
 import { lastWriteWins, type Change, type Orders, type Totals } from './orders.js';
+import type { MinuteTotals } from './sales.js';
+import { indented, step } from './step.js';
 
 const ENGINE_NAMES: Record<Engine, string> = { postgres: 'Postgres', clickhouse: 'ClickHouse' };
 
 interface Story {
   readonly file: string;
+  readonly engines: readonly Engine[];
   readonly orders: Orders;
+  readonly sales: MinuteTotals;
   /** Why ClickHouse is left out, with the fix. */
   readonly noChdb?: string;
 }
 
 const rowOf = (change: Change): Totals => (change.op === 'c' ? change.after : change.before);
-const indented = (rows: string[][]): string[] => aligned(rows).map((line) => `   ${line}`);
-
-async function step(command: string, expected: Exit, work: () => Promise<Exit>): Promise<void> {
-  await print(['', `$ trueup ${command}`]);
-  const status = await work();
-  if (status !== expected) throw new Refusal(`The demo expected exit status ${expected} from that command, and got ${status}.`);
-}
 
 async function readTable({ stores }: Context, engine: Engine, view = 'live'): Promise<Map<string, Totals>> {
   const { rows } = await stores.print(engine, `SELECT customer, orders, total FROM ${TABLE}_${view}`);
@@ -76,9 +73,9 @@ async function blameAndRepair(context: Context, file: string, edited: string, mi
   await print(['', ...indented(rows)]);
 }
 
-export async function tellStory(context: Context, { file, orders, noChdb }: Story): Promise<Exit> {
+export async function tellStory(context: Context, { file, engines, orders, sales, noChdb }: Story): Promise<Exit> {
   const { changelog, truth } = orders;
-  const engines = context.config.pipelines.map(({ definition }) => definition.into.engine);
+  const names = engines.map((engine) => `totals_${engine}`);
   const naive = lastWriteWins(changelog);
   const [victim, other] = [...truth.keys()].filter((customer) => !naive.has(customer)).sort();
   const lastTwo = changelog.filter((change) => rowOf(change).customer === victim).slice(-2);
@@ -93,25 +90,28 @@ export async function tellStory(context: Context, { file, orders, noChdb }: Stor
     '',
     `2. A sink where the last write wins now deletes ${victim}. trueup applies the same records to ${engines.map((it) => ENGINE_NAMES[it]).join(' and ')}.`,
   ]);
-  await step('run --once', EXIT.done, () => run(context, [], { once: true }));
+  await step(`run --once ${names.join(' ')}`, EXIT.done, () => run(context, names, { once: true }));
   const scores = [scoreOf('the orders themselves', truth, orders), scoreOf('last write wins', naive, orders)];
   for (const engine of engines)
     scores.push(scoreOf(`trueup in ${ENGINE_NAMES[engine]}`, await readTable(context, engine), orders));
   await print(['', ...indented([['', 'customers right', 'revenue'], ...scores])]);
 
   await print(['', '3. The auditor recomputes the tables from the changelog, and the changelog from the orders, and agrees.']);
-  await step('audit', EXIT.done, () => audit(context, [], {}));
+  await step(`audit ${names.join(' ')}`, EXIT.done, () => audit(context, names, {}));
 
   await blameAndRepair(context, file, victim, other);
+  const lateRun = await tellLateStory(context, engines, sales);
 
   await print([
     '',
-    `The configuration is ${file}, and the changelog and the orders are beside it. To go on, add --config ${file} to any of these:`,
+    `The configuration is ${file}, and the jobs' files are beside it. To go on, add --config ${file} to any of these:`,
     '',
     ...indented([
       ['npx trueup log', 'the audit log'],
-      ['npx trueup export totals_postgres --corrected', 'the corrected rows'],
-      ['npx trueup run', 'follow the changelog as you append to it'],
+      ['npx trueup lateness sales_postgres', 'what a longer lateness would have kept'],
+      [`npx trueup findings sales_postgres --run ${lateRun}`, 'what that audit found'],
+      ['npx trueup export sales_postgres --corrected', 'the corrected rows'],
+      ['npx trueup run', 'follow the changelogs as you append to them'],
     ]),
     ...(noChdb ? ['', `This demo ran on Postgres alone. ${noChdb}`] : []),
   ]);
