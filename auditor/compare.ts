@@ -41,7 +41,7 @@ export interface Comparison {
 export async function lostKeys(sql: Sql, entry: Entry): Promise<(key: string) => boolean> {
   if (!(await hasMissedRecords(sql, entry))) return () => false;
   const { patterns, unnamed } = await rejectedKeys(sql, entry, true);
-  const rejections = indexRejections(patterns);
+  const rejections = indexRejections(patterns, entry.definition);
   return (key) => unnamed > 0 || rejections.explain(key);
 }
 
@@ -60,7 +60,7 @@ export async function compare(sql: Sql, look: Look, sides: Sides): Promise<Compa
   const { tally } = docket;
   const { tableRows, sourceRows, isTableUnequal, keys } = await diff(sql, entry, sides, terms.bounds());
   const { patterns, unnamed } = await rejectedKeys(sql, entry);
-  const rejections = indexRejections(patterns);
+  const rejections = indexRejections(patterns, entry.definition);
   const mayBeLost = await lostKeys(sql, entry);
   let [corrections, isExplained] = [0, sides.isFoldInDoubt ?? false];
 

@@ -56,7 +56,7 @@ async function watch(wait: Wait, first: FirstLook, patienceMs: number | undefine
 function closeSuspects({ postgres, entry, docket }: Wait, run: number, waited: Waited): Promise<number> {
   const { doubt, rejected } = waited;
   return postgres.transaction({ isPatient: true }, async (sql) => {
-    const rejections = indexRejections(rejected);
+    const rejections = indexRejections(rejected, entry.definition);
     let { left } = waited;
     for await (const suspects of allSuspects(sql, entry)) {
       await docket.close(sql, suspects, doubt !== undefined, rejections);

@@ -20,7 +20,7 @@ const MOVED_ON = 'the job has changed them since the audit';
 const OBSTACLES: Record<Obstacle, string> = {
   moved: 'the job has written to them, or to a session that overlaps them, since the audit',
   undecided: 'they overlap a session that is rejected, in doubt or was changing during the audit',
-  outside: 'their events may belong to a session that is out of scope or past retention',
+  outside: 'their events may belong to a session that is past into.retention',
   large: `more than ${grouped(MOST_UNIT_KEYS)} sessions overlap, and must be corrected at once. See whether the key lacks a column`,
 };
 const NOT_WANTED = 'they overlap a session whose cause is not among audit.auto_repair.causes';

@@ -20,7 +20,7 @@ export interface UnitKey extends Extent {
   /** The hash of its key, if it has a correction. */
   readonly correction?: string;
   readonly isOpen?: boolean;
-  /** Out of scope, or past retention. */
+  /** Past the retention. Sessions have no scope. */
   readonly isOutside?: boolean;
   readonly isInSource?: boolean;
   /** The source may have its events in a session that is outside, unless one that is inside contains it. */
