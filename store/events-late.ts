@@ -2,7 +2,7 @@
 import type { Period } from '../changelog/bounds.js';
 import { UNBOUNDED_MS } from '../changelog/lateness.js';
 import type { Column } from '../changelog/pipeline.js';
-import type { Loaded } from './events-ledger.js';
+import type { Loaded, Loads } from './events-ledger.js';
 import { columnList, committed, MARKS } from './events-table.js';
 import type { Stores } from './stores.js';
 
@@ -31,21 +31,25 @@ async function pairs(stores: Stores, { engine }: Loaded, [a, b]: readonly [strin
 
 const hashesOf = (loaded: Loaded): string => `(SELECT ${HASH} FROM ${committed(loaded)})`;
 
+/** Of the events that equal one of the side output's, those that are late or those that are not. The last to come are the late ones. */
+function twins(list: string, all: Loaded, late: Loaded, areLate: boolean): string {
+  return `SELECT ${list} FROM (
+      SELECT ${list}, ${HASH}, row_number() OVER (PARTITION BY ${HASH} ORDER BY ${SEEN} DESC) AS _trueup_copy
+      FROM ${committed(all)} AND ${HASH} IN ${hashesOf(late)}
+    ) AS _trueup_twins ${all.engine === 'postgres' ? 'JOIN' : 'ALL INNER JOIN'} (
+      SELECT ${HASH}, count(*) AS _trueup_copies FROM ${committed(late)} GROUP BY ${HASH}
+    ) AS _trueup_late USING (${HASH}) WHERE _trueup_copy ${areLate ? '<=' : '>'} _trueup_copies`;
+}
+
 /** The query for the events less one equal row for each of the side output's. */
 export function selectInTime(columns: readonly Column[], all: Loaded, late: Loaded): string {
   const list = columnList(all.engine, columns);
   // Postgres would read the side output again for each event, once NOT IN outgrew its memory.
-  const [hasNoTwin, join] =
+  const hasNoTwin =
     all.engine === 'postgres'
-      ? [`NOT EXISTS (SELECT FROM ${late.table} late WHERE late.${HASH} = ${all.table}.${HASH})`, 'JOIN']
-      : [`${HASH} NOT IN ${hashesOf(late)}`, 'ALL INNER JOIN'];
-  return `SELECT ${list} FROM ${committed(all)} AND ${hasNoTwin}
-    UNION ALL
-    SELECT ${list} FROM (
-      SELECT ${list}, ${HASH}, row_number() OVER (PARTITION BY ${HASH}) AS _trueup_copy FROM ${committed(all)} AND ${HASH} IN ${hashesOf(late)}
-    ) AS _trueup_twins ${join} (
-      SELECT ${HASH}, count(*) AS _trueup_copies FROM ${committed(late)} GROUP BY ${HASH}
-    ) AS _trueup_late USING (${HASH}) WHERE _trueup_copy > _trueup_copies`;
+      ? `NOT EXISTS (SELECT FROM ${late.table} late WHERE late.${HASH} = ${all.table}.${HASH})`
+      : `${HASH} NOT IN ${hashesOf(late)}`;
+  return `SELECT ${list} FROM ${committed(all)} AND ${hasNoTwin} UNION ALL ${twins(list, all, late, false)}`;
 }
 
 /** How many late events leave out no row. Before `period` the events may have been pruned. */
@@ -72,20 +76,34 @@ export async function seenTimes(stores: Stores, all: Loaded, hashes: readonly st
   return new Map((await pairs(stores, all, [HASH, `max(${SEEN})`], rest)).map(([hash, ms]) => [hash, Number(ms)]));
 }
 
-/** The events that have a time, by their bucket of lateness: past the end of their last window, or with no grid past their own time. */
+/** Each map has a count for the upper edge of a bucket. */
+export interface EventCounts {
+  readonly events: ReadonlyMap<number, number>;
+  readonly sideOutput?: { readonly counts: ReadonlyMap<number, number>; readonly noEstimate: number };
+}
+
+/** Those with a time go by how far they came past the end of their last window, or with no grid past their own time. */
 export async function countByLateness(
   stores: Stores,
-  all: Loaded,
+  { all, late }: Loads,
   edges: readonly number[],
   grid?: Grid,
-): Promise<Map<number, number>> {
+): Promise<EventCounts> {
   const toEnd = grid
     ? `${grid.sizeMs} - ((${TIME} - (${grid.originMs})) % ${grid.slideMs} + ${grid.slideMs}) % ${grid.slideMs}`
     : // An event that came in order is late for no session.
       `CASE WHEN ${SEEN} = ${TIME} THEN 1 ELSE 0 END`;
   const bucket = `CASE ${edges.map((edge) => `WHEN _trueup_ms < ${edge} THEN ${edge}`).join(' ')} ELSE ${UNBOUNDED_MS} END`;
-  const rest = `FROM (
-    SELECT ${bucket} AS under FROM (SELECT ${SEEN} - ${TIME} - (${toEnd}) AS _trueup_ms FROM ${committed(all)} AND ${TIME} IS NOT NULL) AS timed
-  ) AS bucketed GROUP BY under ORDER BY under`;
-  return new Map((await pairs(stores, all, ['under', 'count(*)'], rest)).map(([under, count]) => [Number(under), Number(count)]));
+  async function count(events: string): Promise<Map<number, number>> {
+    const rest = `FROM (
+      SELECT ${bucket} AS under FROM (SELECT ${SEEN} - ${TIME} - (${toEnd}) AS _trueup_ms FROM ${events} AND ${TIME} IS NOT NULL) AS timed
+    ) AS bucketed GROUP BY under ORDER BY under`;
+    return new Map((await pairs(stores, all, ['under', 'count(*)'], rest)).map(([under, n]) => [Number(under), Number(n)]));
+  }
+  const events = await count(committed(all));
+  if (!late) return { events };
+  // Not from the audit log, which keeps what an earlier audit.late or window.size gave.
+  const counts = await count(`(${twins(`${TIME}, ${SEEN}`, all, late, true)}) AS dropped WHERE true`);
+  const [[, total]] = await pairs(stores, late, ['0', 'count(*)'], `FROM ${committed(late)}`);
+  return { events, sideOutput: { counts, noEstimate: [...counts.values()].reduce((rest, n) => rest - n, Number(total)) } };
 }

@@ -1,8 +1,7 @@
 import { measureLateness } from '../../auditor/late-counts.js';
-import { latenessEdges } from '../../changelog/lateness.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
-import { countRevisions, countSideOutput } from '../../store/ledger/lateness.js';
+import { countRevisions } from '../../store/ledger/lateness.js';
 import { requireEntry } from '../../store/ledger/pipelines.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
@@ -13,7 +12,7 @@ import { print } from '../output.js';
 
 /** Reads whatever events are new, as an audit does. */
 export async function latenessOf(context: Context, pipeline: Pipeline): Promise<Summary & { notes: string[] }> {
-  const { name, window, audit } = pipeline;
+  const { name, window } = pipeline;
   if (!window) {
     throw new Refusal(
       "Lateness is measured from a window's end, and this pipeline has no window. " +
@@ -22,13 +21,7 @@ export async function latenessOf(context: Context, pipeline: Pipeline): Promise<
   }
   const postgres = await context.stores.ledger();
   const entry = await requireEntry(postgres, name);
-  const events = await measureLateness(context, pipeline);
-  const hasSideOutput = audit.source && 'events' in audit.source && audit.source.events.late;
-  const counts = {
-    events,
-    sideOutput: hasSideOutput ? await countSideOutput(postgres, name, latenessEdges(window.latenessMs)) : undefined,
-    revisions: await countRevisions(postgres, entry),
-  };
+  const counts = { ...(await measureLateness(context, pipeline)), revisions: await countRevisions(postgres, entry) };
   return { ...summarize(window.latenessMs, counts), notes: notesOn(pipeline, window, counts) };
 }
 

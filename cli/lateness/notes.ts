@@ -21,7 +21,7 @@ function aboutEvents({ audit: { source } }: Pipeline, window: Window, { events, 
   ];
 }
 
-function aboutSideOutput({ audit }: Pipeline, { latenessMs }: Window, { sideOutput }: Counts): string[] {
+function aboutSideOutput({ latenessMs }: Window, { sideOutput }: Counts): string[] {
   if (!sideOutput) return [];
   const { counts, noEstimate } = sideOutput;
   const early = countIf(counts, (edge) => edge <= latenessMs);
@@ -31,8 +31,7 @@ function aboutSideOutput({ audit }: Pipeline, { latenessMs }: Window, { sideOutp
         'audit.source.events. No lateness is taken to keep those.',
     early > 0 &&
       `The side output has ${counted(early, 'event')} that a lateness of ${spellSpan(latenessMs)} should have kept. ` +
-        "Check that window.lateness is the job's own.",
-    audit.keepMs !== undefined && `The side output is counted from the audit log, which keeps ${spellSpan(audit.keepMs)} of it.`,
+        "Check that window.size and window.lateness are the job's own, and that audit.late is its side output.",
   ].filter((it) => it !== false);
 }
 
@@ -40,7 +39,7 @@ export function notesOn(pipeline: Pipeline, window: Window, counts: Counts): str
   const beyond = countIf(counts.revisions, (edge) => edge > window.latenessMs);
   return [
     ...aboutEvents(pipeline, window, counts),
-    ...aboutSideOutput(pipeline, window, counts),
+    ...aboutSideOutput(window, counts),
     ...(counts.revisions.size > 0
       ? [
           'A revision is measured to the start of the newest window in the changelog. That trails the job, so a late one may count as on time.',

@@ -1,11 +1,9 @@
 /** From the counts to what `trueup lateness --json` prints. */
 import { latenessEdges, UNBOUNDED_MS } from '../../changelog/lateness.js';
-import type { SideOutput } from '../../store/ledger/lateness.js';
+import type { EventCounts } from '../../store/events-late.js';
 
 /** A series is undefined where the pipeline has nothing to count it from. */
-export interface Counts {
-  readonly events?: ReadonlyMap<number, number>;
-  readonly sideOutput?: SideOutput;
+export interface Counts extends Partial<EventCounts> {
   readonly revisions: ReadonlyMap<number, number>;
 }
 

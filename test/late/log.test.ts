@@ -90,7 +90,7 @@ describe.runIf(HAS_DATABASES)('the log of late events', () => {
     append(project, files);
     return inProcess(project, async (trueup) => {
       await trueup.run('p');
-      const counts = (await measureLateness(trueup.context, trueup.pipeline('p'))) ?? [];
+      const counts = (await measureLateness(trueup.context, trueup.pipeline('p')))?.events ?? [];
       return { rows: await logged(project), buckets: [...counts].map(([underMs, count]) => `${count} < ${underMs / 1000}`) };
     });
   }

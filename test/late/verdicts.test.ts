@@ -58,7 +58,7 @@ describe.runIf(HAS_DATABASES).each(ENGINES)('in %s,', (engine) => {
       const pastEnd = (i: number) =>
         Math.max(...all.slice(0, i + 1).map((it) => it.seconds)) - (Math.floor(all[i].seconds / 60) + 1) * 60;
       const buckets = tallied(all.map((_, i) => latenessBucket(pastEnd(i) * 1000)));
-      expect(await measureLateness(trueup.context, trueup.pipeline('p'))).toEqual(buckets);
+      expect((await measureLateness(trueup.context, trueup.pipeline('p')))?.events).toEqual(buckets);
     });
   });
 
@@ -138,7 +138,7 @@ describe.runIf(HAS_DATABASES)('an audit', () => {
       append(project, { events: [event('a', 2), { k: 'b' }] });
       const reason = expect.stringContaining('late events cannot be told from faults of the job');
       expect(await trueup.audit('p')).toMatchObject({ causes: { job: 2, late: 0 }, reason });
-      const counts = await measureLateness(trueup.context, trueup.pipeline('p'));
+      const counts = (await measureLateness(trueup.context, trueup.pipeline('p')))?.events;
       expect([...(counts ?? [])]).toEqual([
         [0, 2],
         [2 * MINUTE, 1],

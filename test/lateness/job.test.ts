@@ -116,6 +116,22 @@ describe.skipIf(!HAS_DATABASES)('trueup lateness', () => {
       }
     }));
 
+  test.each(ENGINES)('keeps nothing of a wrong size or side output once they are put right, in %s', (engine) => {
+    const right = pipeline(engine, 'right');
+    const wrong = pipeline(engine, 'wrong');
+    const mistaken = {
+      ...wrong,
+      window: { ...wrong.window, size: '5m' },
+      audit: { ...wrong.audit, late: { file: 'sales.jsonl' } },
+    };
+    return withJob({ right, wrong: mistaken }, 0, async (project, trueup) => {
+      expect((await measure(trueup, 'wrong')).notes.join()).toContain('Check that window.size');
+      project.configure({ right, wrong });
+      const [{ too_late, longer }, mended] = [await measure(trueup, 'right'), await measure(trueup, 'wrong')];
+      expect(mended).toMatchObject({ too_late, longer });
+    });
+  });
+
   test('names the setting that is missing or wrong', () => {
     const whole = (name: string) => pipeline('postgres', name);
     const lateness = (name: string, lateness: string) => ({ ...whole(name), window: { ...whole(name).window, lateness } });
