@@ -26,8 +26,8 @@ function mergesOf(patterns: readonly KeyPattern[], definition: Definition): (key
   };
 }
 
-export function indexRejections(patterns: readonly KeyPattern[], definition?: Definition): Rejections {
-  const wouldMerge = definition?.merging && patterns.length > 0 ? mergesOf(patterns, definition) : () => false;
+export function indexRejections(patterns: readonly KeyPattern[], definition: Definition): Rejections {
+  const wouldMerge = definition.merging && patterns.length > 0 ? mergesOf(patterns, definition) : () => false;
   // Patterns are grouped by which of their cells are known, so a key is looked up once for each group.
   const groups = new Map<string, { known: number[]; byCells: Map<string, KeyPattern> }>();
   for (const pattern of patterns) {

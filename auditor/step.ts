@@ -17,7 +17,7 @@ import type { Sql } from '../store/postgres/postgres.js';
 
 const STEP_CHANGES = 50_000;
 /** A session that fires again and again leaves a version of its row each time, and every look-up in that transaction passes them all. */
-const STEP_FIRINGS = 5000;
+const STEP_FIRINGS = 2000;
 const STEP_BYTES = 8 * 2 ** 20;
 
 /** The place is not enough: a line that went on after it was read has its number twice. */

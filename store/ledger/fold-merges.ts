@@ -33,14 +33,14 @@ function merger(entry: Entry): string {
     r record;
     near record;
     has_fired boolean;
-    taken numeric[];
   BEGIN
     PERFORM set_config(key, value, true) FROM json_each_text('${JSON.stringify(SETTINGS)}');
     LOOP
       FETCH firings INTO r;
       EXIT WHEN NOT FOUND;
       SELECT count(*) FILTER (WHERE f.id = r.id AND f.row_text IS NOT NULL) > 0 AS is_live,
-        count(*) FILTER (WHERE ${AROUND}) > 0 AS is_inner, count(*) FILTER (WHERE ${WITHIN}) > 0 AS is_outer,
+        count(*) FILTER (WHERE ${AROUND}) > 0 AS is_inner, array_agg(ctid) FILTER (WHERE ${WITHIN}) AS replaced,
+        ${eachSum(definition, (s) => `sum(sums${s}) FILTER (WHERE ${WITHIN})`)} AS taken,
         -- Another partition has a later tombstone: of its key, or of a session that would have replaced it.
         count(*) FILTER (WHERE f.partition <> r.partition AND f.removed_stamp > r.stamp AND ${holds('f', 'r')}
           AND (f.id = r.id OR f.record_offset <> ${NEVER_FIRED})) > 0 AS is_removed
@@ -58,13 +58,11 @@ function merger(entry: Entry): string {
 
       -- Compaction may have left only the tombstone of a session that fired.
       has_fired := r.count > 0 OR (${!isDelta} AND has_gaps AND NOT near.is_live);
-      IF has_fired AND near.is_outer THEN
-        WITH replaced AS (SELECT ctid AS tid, sums FROM ${table} f WHERE ${NEAR} AND ${WITHIN}),
-          dropped AS (DELETE FROM ${table} WHERE ctid = ANY (ARRAY(SELECT tid FROM replaced)) AND removed_offset IS NULL),
-          emptied AS (UPDATE ${table} SET row_text = NULL, sums = NULL, first_stamp = NULL
-            WHERE ctid = ANY (ARRAY(SELECT tid FROM replaced)) AND removed_offset IS NOT NULL)
-        SELECT ${eachSum(definition, (s) => `sum(sums${s})`)} INTO taken FROM replaced;
-        r.sums := ${plus(definition, 'r.sums', 'taken')};
+      IF has_fired AND near.replaced IS NOT NULL THEN
+        -- A tombstone is kept, for the records from before it that have yet to be read or replayed.
+        WITH dropped AS (DELETE FROM ${table} WHERE ctid = ANY (near.replaced) AND removed_offset IS NULL)
+        UPDATE ${table} SET row_text = NULL, sums = NULL, first_stamp = NULL WHERE ctid = ANY (near.replaced) AND removed_offset IS NOT NULL;
+        r.sums := ${plus(definition, 'r.sums', 'near.taken')};
       END IF;
 
       IF r.count < 0 THEN
