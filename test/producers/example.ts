@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 import { parse, parseDocument } from 'yaml';
 import { openTopics, uniqueName } from '../kafka/topics.js';
-import { ENGINES, jsonLines, KAFKA, Project, start, type Row, type Running } from '../product/project.js';
+import { ENGINES, jsonLines, KAFKA, Project, start, type Engine, type Row, type Running } from '../product/project.js';
 import { queryPostgres } from '../servers/index.js';
 import { runProgram } from '../servers/programs.js';
 import { launch } from '../servers/server.js';
@@ -66,6 +66,10 @@ export async function buildExample(name: string, shop: string, variables: Record
     prefix,
     topics,
     until,
+    demand,
+    call: (...args: string[]) => start(args, folder, env).ended,
+    query: (engine: Engine, sql: string) => project.query(engine, sql),
+    javac: (file: string) => runProgram('javac', ['-cp', 'target/dependency/*', '-d', 'target', file], { cwd: folder }),
 
     /** Starts the producer, and returns once it has logged `ready`. */
     async java(args: string[], ready: string) {
@@ -74,7 +78,7 @@ export async function buildExample(name: string, shop: string, variables: Record
           name,
           folder,
           program: 'java',
-          args: [...QUICK_JVM, `-Djava.io.tmpdir=${folder}`, '-cp', 'target/dependency/*', ...args],
+          args: [...QUICK_JVM, `-Djava.io.tmpdir=${folder}`, '-cp', 'target:target/dependency/*', ...args],
           options: { env: { ...process.env, ...env } },
           stopSignal: 'SIGTERM',
           isReady: (log) => log.includes(ready),
