@@ -3,6 +3,7 @@ import { INTERNAL_COLUMNS, type Engine, type Input } from '../../changelog/pipel
 import type { Draft, DraftWindow, Noted } from '../../changelog/sample/draft.js';
 import { spellFormat, yamlList, yamlName, yamlText } from '../../changelog/sample/settings.js';
 import { spellSpan } from '../../runtime/words.js';
+import { REVISIONS_COLUMN, STATE_COLUMN } from '../../store/windows-view.js';
 import { judgeColumnName, wholeOf } from '../config/names.js';
 import { harmless } from '../output.js';
 
@@ -25,11 +26,12 @@ function setting<T>(name: string, { value, why, isGuess }: Noted<T>, spell: (val
 const spellType = (type: string): string => (/^[\w (),<>`]+$/.test(type) ? type : yamlText(type));
 
 /** Other names in the table for the fields whose own no column may have, on whichever engine. */
-function renames({ columns }: Draft): string[] {
+function renames({ columns, window }: Draft): string[] {
   const taken = new Set(columns.map(({ name }) => name));
+  const internal = [...INTERNAL_COLUMNS, ...(window ? [STATE_COLUMN, REVISIONS_COLUMN] : [])];
   return columns.flatMap(({ name }) => {
     const isPart = taken.has(wholeOf(name) ?? '');
-    if (!isPart && !INTERNAL_COLUMNS.includes(name) && !judgeColumnName(name, 'postgres')) return [];
+    if (!isPart && !internal.includes(name) && !judgeColumnName(name, 'postgres')) return [];
     let other = `field_${name.replace(/\W/g, '_').replace(/^_+/, '').slice(0, 40)}`;
     while (taken.has(other)) other += '_';
     taken.add(other);

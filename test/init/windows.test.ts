@@ -107,6 +107,11 @@ describe('window', () => {
     expect(pipeline).toMatchObject({ changelog: 'upsert', key: KEY, window: { size: '1m' } });
   });
 
+  test("renames a field that is named like a column of the windows' view", async () => {
+    const { pipeline } = await fromRows(firings().map((row) => ({ ...row, _state: 'TX' })));
+    expect(pipeline.into.rename).toEqual({ _state: 'field_state' });
+  });
+
   test('is not for events that only name their session', async () => {
     const clicks = range(40).map((id) => ({ user: 'a', session_start: edges(0, 0).window_start, id }));
     const { pipeline } = await fromMessages(clicks.map((row) => ({ key: row.user, value: JSON.stringify(row) })));
