@@ -17,7 +17,7 @@ function refuse(path: string, error: unknown): never {
   const code = codeOf(error);
   if (code === 'ENOENT' || code === 'ENOTDIR') {
     throw new Refusal(
-      `There is no file ${path}. Create it, or correct from: a relative path starts at the configuration's folder.`,
+      `There is no file ${path}. Create it, or correct its path. A relative one starts at the configuration's folder.`,
     );
   }
   throw new Refusal(`Cannot read file ${path} (${code}). Check that this user may read it, and that its disk is there.`);

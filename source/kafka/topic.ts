@@ -19,7 +19,7 @@ const DEFAULT_TOMBSTONE_RETENTION_MS = 24 * 3600 * 1000;
 export async function locate(cluster: Cluster, name: string, known: Positions): Promise<TopicMetadata> {
   const topic = (await cluster.describe([name])).at(0);
   if (!topic || topic.errorCode === Code.UNKNOWN_TOPIC_OR_PARTITION) {
-    const message = `${serverOf(cluster.settings)} has no topic ${name}. Create it, or correct from.topic or kafka.brokers.`;
+    const message = `${serverOf(cluster.settings)} has no topic ${name}. Create it, or correct its name or kafka.brokers.`;
     throw new MissingTopic(message, known.size > 0);
   }
   if (topic.errorCode !== Code.NONE) throw topicFault(cluster.settings, topic.errorCode, name);
