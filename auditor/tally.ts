@@ -28,6 +28,8 @@ function rowsJson(columns: readonly Column[], counts: Counts): string {
 /** Counts wrong keys by cause, describes the first of them, and looks for patterns in them all. */
 export class Tally {
   readonly counts = byCause(() => 0);
+  /** Of the wrong keys, those that no job could mean. */
+  readonly anomalies = { conflicts: 0, unmatchedRetractions: 0 };
   private readonly kept = byCause(() => ({ findings: [] as Finding[], characters: 0 }));
   private readonly trackers: Record<Cause, Patterns>;
   private readonly columns: readonly Column[];
@@ -53,6 +55,8 @@ export class Tally {
   /** A cell of `key` that is null could not be read, and is left out. */
   add(cause: Cause, key: KeyPattern, difference: Difference): void {
     this.counts[cause]++;
+    if (cause !== 'unsettled' && difference.kind === 'conflict') this.anomalies.conflicts++;
+    if (cause !== 'unsettled' && difference.kind === 'unmatched_retraction') this.anomalies.unmatchedRetractions++;
     this.trackers[cause].add(key, difference);
     const [kept, { columns }] = [this.kept[cause], this];
     if (kept.findings.length >= MOST_FINDINGS || kept.characters >= MOST_CHARACTERS) return;

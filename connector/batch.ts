@@ -53,8 +53,9 @@ export class Batch {
   /** The last truncate. The changes before it have a weight of zero. */
   truncate?: DeadLetter;
   records = 0;
+  /** Its messages, in runs whose changes begin at `first`. */
+  readonly taken: (Omit<Decoded, 'remarks'> & { readonly first: number })[] = [];
   private letterBytes = 0;
-  private readonly taken: (Omit<Decoded, 'remarks'> & { readonly first: number })[] = [];
 
   /** `changes` may be those of a batch that is done with, whose memory then serves again. */
   constructor(readonly changes = new Changes()) {
@@ -70,13 +71,18 @@ export class Batch {
   }
 
   /** Takes in the first `count` of some messages, whose changes it has from `first` on. */
-  take(first: number, { bounds, partitions, remarks }: Decoded, count: number): void {
+  take(first: number, { bounds, partitions, times, remarks }: Decoded, count: number): void {
     for (const { message, letter } of remarks) {
       if (message < count) this.note({ first: first + bounds[message], end: first + bounds[message + 1], letter });
     }
     // A view would keep all that was held beside a few messages, for every small chunk of the batch.
     const part = 2 * count < partitions.length ? 'slice' : 'subarray';
-    this.taken.push({ first, bounds: bounds[part](0, count + 1), partitions: partitions[part](0, count) });
+    this.taken.push({
+      first,
+      bounds: bounds[part](0, count + 1),
+      partitions: partitions[part](0, count),
+      times: times?.[part](0, count),
+    });
     this.records += count;
   }
 

@@ -20,6 +20,7 @@ import type { Goal } from './goal.js';
 import { createGuard } from './guard.js';
 import { createIntake } from './intake.js';
 import { liftAll, stageLifts } from './lift.js';
+import { stageCounts } from './meter.js';
 import { findStanding } from './partitions.js';
 import type { Plan } from './plan.js';
 import { pump } from './pump.js';
@@ -58,6 +59,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
   const { worker, pipeline, entry, postgres, table, source, corrections, stop } = job;
   const intake = createIntake(pipeline, entry, job.log);
   const guard = createGuard(job);
+  const meter = worker.meters?.get(pipeline.name);
   /** As far as this worker knows. Without any, a batch does nothing for their sake. */
   let hasCorrections = false;
 
@@ -104,6 +106,7 @@ export async function consume(job: Job, share: Share): Promise<void> {
     let merges: Merges | undefined;
     const lift = truncate ? liftAll(corrections) : hasCorrections ? stageLifts(job, records.changes, () => merges) : undefined;
     const noteWindows = job.windows?.stage(records, Boolean(truncate));
+    const count = meter && stageCounts(meter, batch, stranded, job.delivery);
     const rows = await job.apply(records);
     // These come after the compare-and-set: a stale worker may have found a row gone that was there in its turn.
     const write: Write = async (sql, number) => {
@@ -115,9 +118,10 @@ export async function consume(job: Job, share: Share): Promise<void> {
     return async () => {
       await job.delivery?.room();
       const staged = { moves, deadLetters, ignoredFields, truncate, amendments, lift, write };
-      const { hadCorrections, hasLifted } = await worker.retry(() => commitOrExplain(staged), job.giveUp);
-      hasCorrections = hadCorrections;
-      job.delivery?.wake(hasLifted);
+      const committed = await worker.retry(() => commitOrExplain(staged), job.giveUp);
+      hasCorrections = committed.hadCorrections;
+      count?.(committed.batch);
+      job.delivery?.wake(committed.hasLifted);
       strands.committed();
       intake.committed(ignoredFields, deadLetters);
       share.mirror(new Map([...moves].map(([partition, { to }]): [number, Position] => [partition, to])));
@@ -139,7 +143,12 @@ export async function consume(job: Job, share: Share): Promise<void> {
       const positions = await worker.retry(resume, stop);
       share.mirror(positions);
       const ranges = rangesOf(partitions, positions, job.goal);
-      const stages = { read: (signal: AbortSignal) => read(ranges, signal), decode: newDecoder(positions.size), stage };
+      const stages = {
+        read: (signal: AbortSignal) => read(ranges, signal),
+        decode: newDecoder(positions.size),
+        stage,
+        isTimed: Boolean(meter),
+      };
       if (ranges.size > 0) await pump(stages, batchLimits(pipeline, worker.pipelineCount), term.signal);
       await whenAborted(term.signal);
     } catch (error) {

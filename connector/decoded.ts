@@ -9,12 +9,23 @@ export interface Decoded {
   readonly bounds: Int32Array;
   /** Each message's own, which in a dump is not its chunk's. */
   readonly partitions: Int32Array;
+  /** Their record times, if those are measured. */
+  readonly times?: Float64Array;
   readonly remarks: readonly { readonly message: number; readonly letter: Remark }[];
 }
 
 export const NO_MESSAGES: Decoded = { bounds: new Int32Array(1), partitions: new Int32Array(0), remarks: [] };
 
 export const letterBytes = ({ key, value }: DeadLetter): number => LETTER_BYTES + (key?.length ?? 0) + (value?.length ?? 0);
+
+/** The record times of `earlier`, and then those of the messages. */
+export function timesAfter({ times }: Decoded, { timestamps }: Messages): Float64Array {
+  if (!times) return timestamps;
+  const all = new Float64Array(times.length + timestamps.length);
+  all.set(times);
+  all.set(timestamps, times.length);
+  return all;
+}
 
 /** Adds messages to `earlier`, whose changes are the last of `changes`, from `first`. If decoding throws, those go too. */
 export function decodeAfter(earlier: Decoded, messages: Messages, decode: Decode, changes: Changes, first: number): Decoded {
@@ -41,11 +52,12 @@ export function decodeAfter(earlier: Decoded, messages: Messages, decode: Decode
   return { bounds, partitions, remarks };
 }
 
-export function messagesFrom({ bounds, partitions, remarks }: Decoded, start: number): Decoded {
+export function messagesFrom({ bounds, partitions, times, remarks }: Decoded, start: number): Decoded {
   if (start === partitions.length) return NO_MESSAGES;
   return {
     bounds: bounds.subarray(start).map((bound) => bound - bounds[start]),
     partitions: partitions.slice(start),
+    times: times?.slice(start),
     remarks: remarks
       .filter(({ message }) => message >= start)
       .map(({ message, letter }) => ({ message: message - start, letter })),

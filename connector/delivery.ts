@@ -23,6 +23,8 @@ export interface Delivery {
   room(): Promise<void>;
   /** Resolves once all that has been committed so far is in the table. */
   caughtUp(): Promise<void>;
+  /** Calls back once a committed batch is in the table, whichever worker delivers it. Batches come in order, each before its `wake`. */
+  whenVisible(batch: number, onVisible: () => void): void;
   /** Tells it of a new batch. */
   wake(mayHaveLifted: boolean): void;
   /** Delivers all that has been committed so far, and ends. */
@@ -48,11 +50,21 @@ export function startDelivery(
     if (view && (await retry(() => view.deliver(), looping.signal))) liftsDueAt = 0;
   }
 
+  const awaited: { batch: number; onVisible: () => void }[] = [];
+
+  async function tellVisible(): Promise<void> {
+    // The answer says nothing of a batch that is committed while it is on its way.
+    const asked = [...awaited];
+    const first = (await retry(() => firstParcel(postgres, entry, ''), signal))?.batch ?? Infinity;
+    for (const { onVisible } of awaited.splice(0, asked.filter(({ batch }) => batch < first).length)) onVisible();
+  }
+
   async function loop(): Promise<void> {
     while (!looping.signal.aborted) {
       isDue = false;
       const hasDelivered = await retry(() => courier.deliverNext(looping.signal), looping.signal);
       if (hasDelivered) delivered.ring();
+      if (awaited.length > 0) await tellVisible();
       if (performance.now() >= liftsDueAt) await deliverLifts();
       if (!hasDelivered && !isDue) await woken.wait(IDLE_POLL_MS, looping.signal);
     }
@@ -75,6 +87,7 @@ export function startDelivery(
       const batch = await lastBatch();
       await until(async () => ((await firstParcel(postgres, entry, ''))?.batch ?? Infinity) > batch);
     },
+    whenVisible: (batch, onVisible) => void awaited.push({ batch, onVisible }),
     wake(mayHaveLifted) {
       if (mayHaveLifted || view) liftsDueAt = 0;
       isDue = true;
@@ -85,6 +98,7 @@ export function startDelivery(
       await ended;
       const batch = await lastBatch();
       while (await retry(() => courier.deliverNext(signal, batch), signal));
+      if (awaited.length > 0) await tellVisible();
       await retry(() => courier.corrections.deliver(signal, batch), signal);
       if (view) await retry(() => view.deliver(), signal);
     },

@@ -7,7 +7,7 @@ import type { Decode } from '../changelog/decode.js';
 import type { Position } from '../changelog/messages.js';
 import type { Chunk } from '../source/source.js';
 import type { Batch, BatchLimits } from './batch.js';
-import { appendRows, decodeAfter, letterBytes, messagesFrom, NO_MESSAGES, type Decoded } from './decoded.js';
+import { appendRows, decodeAfter, letterBytes, messagesFrom, NO_MESSAGES, timesAfter, type Decoded } from './decoded.js';
 import { findCut, pairHash } from './hold-cut.js';
 
 /** Of each partition. Another subtask's record batches may come between a retraction and its add, with a hundred or so in each. */
@@ -66,7 +66,8 @@ function positionFinder(pieces: readonly Piece[], count: number): (() => Positio
   return () => (found ??= piece.positionAfter(count - piece.start));
 }
 
-export function createHold({ holdMs, pairing, bytes }: BatchLimits, decode: Decode): Hold {
+/** With `isTimed`, batches keep their messages' record times. */
+export function createHold({ holdMs, pairing, bytes }: BatchLimits, decode: Decode, isTimed = false): Hold {
   const tails = new Map<number, Tail>();
 
   /** While the input has more, the partner may be there already, and only the worker is slow. */
@@ -108,7 +109,8 @@ export function createHold({ holdMs, pairing, bytes }: BatchLimits, decode: Deco
       tails.set(partition, tail);
       const start = tail.held.partitions.length;
       const first = putBack(batch, tail);
-      tail.held = decodeAfter(tail.held, messages, decode, batch.changes, first);
+      const decoded = decodeAfter(tail.held, messages, decode, batch.changes, first);
+      tail.held = isTimed ? { ...decoded, times: timesAfter(tail.held, messages) } : decoded;
       tail.hasMore = hasMore;
       const end = start + messages.count;
       if (to.offset > from) tail.pieces.push({ start, end, to, positionAfter, readAt: now });

@@ -13,6 +13,8 @@ const HEAD_START_MS = 25;
 export interface Stages {
   read(signal: AbortSignal): AsyncIterable<Chunk>;
   readonly decode: Decode;
+  /** Whether `stage` needs the messages' record times. */
+  readonly isTimed?: boolean;
   /**
    * Makes a batch ready, and gives the function that commits it. The batch's changes are then overwritten.
    * `before` is the commit of the batch before it.
@@ -33,7 +35,7 @@ export async function pump(stages: Stages, limits: BatchLimits, signal: AbortSig
   let open = new Batch();
   let isRead = false;
   let isCommitting = false;
-  const hold = createHold(limits, stages.decode);
+  const hold = createHold(limits, stages.decode, stages.isTimed);
   let stalledMs = 0;
   let stalledAt: number | undefined;
   /** It stands still while a full batch keeps the input from being read, since a partner could not be seen then. */

@@ -140,6 +140,8 @@ export async function runPipeline(worker: Worker, pipeline: Pipeline, source: So
     try {
       const setup = await worker.retry(() => setUp(worker, pipeline, source, log), worker.stopping);
       uid = setup.entry.uid;
+      const meter = worker.meters?.get(pipeline.name);
+      if (meter) meter.state = 'running';
       return await apply(worker, pipeline, source, setup, isOnce, log);
     } catch (fault) {
       const error = explainInputFault(fault, pipeline, source);

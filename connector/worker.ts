@@ -1,6 +1,7 @@
 import type { Log } from '../runtime/log.js';
 import type { Retry } from '../runtime/retry.js';
 import type { Stores } from '../store/stores.js';
+import type { Meter } from './meter.js';
 
 /** What the pipelines of one process share. */
 export interface Worker {
@@ -13,4 +14,6 @@ export interface Worker {
   readonly stopping: AbortSignal;
   /** Comes a little later: no outage is waited out any more. */
   readonly abandoned: AbortSignal;
+  /** By pipeline. Without one, nothing is counted. */
+  readonly meters?: ReadonlyMap<string, Meter>;
 }

@@ -26,6 +26,7 @@ export async function checkServers(
   pipelines: readonly Pipeline[],
 ): Promise<{ sections: Section[]; reach: Reach }> {
   const { config, stores } = context;
+  const { http } = config;
   const reach: Reach = { engines: {} };
   // Opening an embedded engine would make its folder.
   const isUnmade = (engine: Engine): boolean =>
@@ -73,6 +74,7 @@ export async function checkServers(
     ...(pipelines.some(({ definition }) => definition.into.engine === 'clickhouse') ? [clickhouse()] : []),
     ...(pipelines.some(({ definition }) => isAvro(definition.format)) ? [registry()] : []),
     ...(config.redis === undefined ? [] : [redis(config.redis)]),
+    ...(http ? [import('./http.js').then(({ checkHttp }) => checkHttp(context, http))] : []),
   ]);
   return { sections, reach };
 }

@@ -22,6 +22,8 @@ async function runOne(context: Context, worker: Worker, pipeline: Pipeline, isOn
       );
     }
   } catch (error) {
+    const meter = worker.meters?.get(pipeline.name);
+    if (meter && !worker.stopping.aborted) meter.state = 'stopped';
     if (error instanceof Refusal || !worker.stopping.aborted) throw error;
     if (isOnce) throw new Refusal("Stopped before the input's end. Nothing is lost: run it again to go on.");
     log.info('Stopped while waiting. The next run goes on from the last commit.');
@@ -45,13 +47,15 @@ async function sweep(context: Context, queues: Queues, pipelines: readonly Pipel
 export interface RunOptions {
   readonly once?: boolean;
   readonly only?: 'connector' | 'auditor';
+  /** Called with the server's URL once it listens. */
+  readonly onServing?: (url: string) => void;
 }
 
 /** Runs until its pipelines have ended, or `signals` stop it. */
 export async function work(
   context: Context,
   names: readonly string[],
-  { once = false, only }: RunOptions,
+  { once = false, only, onServing }: RunOptions,
   signals: Omit<Shutdown, 'release'>,
 ): Promise<Exit> {
   const { config, stores, log, retry } = context;
@@ -61,20 +65,25 @@ export async function work(
   if (only === 'auditor' && scheduled.length === 0) {
     throw new Refusal('An auditor would have nothing to do. Give a pipeline audit.every or audit.cron, and leave --once out.');
   }
-  const worker = { stores, log, retry, pipelineCount: pipelines.length, ...signals };
   const connected = only === 'auditor' ? [] : pipelines;
   const queues = openQueues(stores, config.redis);
+  const http = once ? undefined : config.http;
+  const server =
+    http && (await (await import('../http/serve.js')).serve(context, http, { pipelines, connected }, signals.stopping));
+  const worker = { stores, log, retry, pipelineCount: pipelines.length, meters: server?.meters, ...signals };
   const ended = childOf(signals.stopping);
   const audit = async (): Promise<Exit> =>
     (await import('../scheduled.js')).runSchedules(context, queues, scheduled, { ...signals, stopping: ended.signal });
   const sweeping = isAuditor && sweep(context, queues, pipelines, ended.signal);
   try {
+    if (server) onServing?.(server.url);
     const connectors = connected.map((it) => attempt(context, it, () => runOne(context, worker, it, once)));
     // Audits must not keep a worker alive whose pipelines have all halted, or its supervisor would never hear of that.
     if (connectors.length > 0) void Promise.allSettled(connectors).then(() => ended.abort());
     return worstOf(await Promise.all([...connectors, ...(scheduled.length > 0 ? [audit()] : [])]));
   } finally {
     ended.abort();
+    await server?.close();
     await sweeping;
     await queues.close();
   }

@@ -5,6 +5,7 @@ import type { KafkaSettings } from '../../source/kafka/settings.js';
 import type { RegistrySettings } from '../../source/registry/settings.js';
 import type { StoreSettings } from '../../store/stores.js';
 import { checkClashes } from './clashes.js';
+import type { HttpSettings } from './http.js';
 import { reportIssues } from './issues.js';
 import { fetchBytesFor, readTls } from './kafka.js';
 import { judgePipelineName } from './names.js';
@@ -22,6 +23,7 @@ export interface Config {
   kafka?: KafkaSettings;
   registry?: RegistrySettings;
   redis?: string;
+  http?: HttpSettings;
   pipelines: Pipeline[];
 }
 
@@ -87,6 +89,7 @@ export function loadConfig(file: string, env: NodeJS.ProcessEnv, text?: string):
     },
     registry,
     redis: data.redis,
+    http: data.http && { ...data.http.listen, token: data.http.token, whereIs: `${file}:${tree.lineOf(['http', 'listen'])}` },
     pipelines,
   };
 }

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { CDC_TYPES, SERDES } from '../../changelog/format.js';
 import { AUDIT } from './audit.js';
+import { HTTP } from './http.js';
 import { from, reading } from './input.js';
 import { named, section } from './sections.js';
 import {
@@ -20,9 +21,6 @@ import {
   yesOrNo,
 } from './values.js';
 import { WINDOW } from './window.js';
-
-/** Settings of the design that are refused for now. */
-export const NOT_BUILT: readonly string[] = ['http'];
 
 const formatName = oneOf([
   ...CDC_TYPES,
@@ -173,6 +171,7 @@ export const CONFIGURATION = section({
     'Where the Avro formats get their schemas, such as { url: http://localhost:8081 }',
   ),
   redis: redisUrl.optional().describe('The URL of a Redis for the schedules of audits. Omit it to keep them in Postgres'),
+  http: HTTP.optional().describe('Has "trueup run" serve metrics and a status page. Write {} for 127.0.0.1:9464'),
   timeouts: timeouts.prefault({}).describe('How long to wait for servers and for other workers'),
   pipelines: named(PIPELINE, 'pipelines').describe('The pipelines by name, each with from, format, changelog, columns and into'),
 });

@@ -1,22 +1,21 @@
 import { closest } from 'fastest-levenshtein';
 import { settingsOf } from './outline.js';
 import { listed, nearest, showPath, type Path } from './problems.js';
-import { CONFIGURATION, NOT_BUILT } from './schema.js';
+import { CONFIGURATION } from './schema.js';
 
 const SETTINGS = settingsOf(CONFIGURATION);
 
 /** The sentence about a `name` under `parent` that is not among the `known` ones. */
 export function explainUnknown(parent: Path, name: string, known: readonly string[]): string {
   const path = [...parent, name];
-  if (NOT_BUILT.includes(path.join('.'))) return `${showPath(path)} is not built yet. Remove it`;
-
   const meant = nearest(name, known);
   const homes = SETTINGS.filter((setting) => setting.split('.').at(-1) === name).map((setting) =>
     setting.replaceAll('*', 'NAME'),
   );
   // A missing space, or a comma inside { }, turns a password or a part of one into a name.
   const mayBeSecret =
-    !/^[\w.-]{1,40}$/.test(name) || (['sasl', 'schema_registry'].includes(String(parent.at(-1))) && !meant && homes.length === 0);
+    !/^[\w.-]{1,40}$/.test(name) ||
+    (['sasl', 'schema_registry', 'http'].includes(String(parent.at(-1))) && !meant && homes.length === 0);
   if (mayBeSecret) {
     return (
       `${showPath(parent)} has a setting that is none of ${listed(known, 'and')}. ` +

@@ -12,6 +12,7 @@ import { movePositions, type Move } from './positions.js';
 export type Lift = (sql: Sql, batch: number, inForce: number) => Promise<boolean>;
 
 export interface Committed {
+  readonly batch: number;
   readonly hadCorrections: boolean;
   readonly hasLifted: boolean;
 }
@@ -76,7 +77,8 @@ export function commit(postgres: Postgres, entry: Entry, batch: Commit): Promise
       await truncate.write(sql, taken.batch - 1);
     }
     await write(sql, taken.batch);
-    return { hadCorrections, hasLifted: hadCorrections && Boolean(await lift?.(sql, taken.batch, taken.corrections)) };
+    const hasLifted = hadCorrections && Boolean(await lift?.(sql, taken.batch, taken.corrections));
+    return { batch: taken.batch, hadCorrections, hasLifted };
   });
 }
 

@@ -29,12 +29,16 @@ export async function logLateEvents(sql: Sql, pipeline: string, input: string, e
     ),
   );
   await sql.query(
-    `INSERT INTO trueup.audit_late_events
-       (pipeline, input, record_partition, record_offset, digest, event, event_time, window_start, window_end, late_ms)
-     SELECT $1, $2, part::integer, place::bigint, digest::uuid, event::json,
-       ${instant('time_ms')}, ${instant('start_ms')}, ${instant('end_ms')}, late_ms::bigint
-     FROM unnest(${PARTS.map((_, p) => `$${p + 3}::text[]`).join(', ')}) AS late (part, place, digest, event, time_ms, start_ms, end_ms, late_ms)
-     ON CONFLICT DO NOTHING`,
+    `WITH logged AS (
+       INSERT INTO trueup.audit_late_events
+         (pipeline, input, record_partition, record_offset, digest, event, event_time, window_start, window_end, late_ms)
+       SELECT $1, $2, part::integer, place::bigint, digest::uuid, event::json,
+         ${instant('time_ms')}, ${instant('start_ms')}, ${instant('end_ms')}, late_ms::bigint
+       FROM unnest(${PARTS.map((_, p) => `$${p + 3}::text[]`).join(', ')}) AS late (part, place, digest, event, time_ms, start_ms, end_ms, late_ms)
+       ON CONFLICT DO NOTHING RETURNING id
+     )
+     INSERT INTO trueup.late_event_counts AS c SELECT $1, count(*) FROM logged
+     ON CONFLICT (pipeline) DO UPDATE SET count = c.count + excluded.count`,
     [pipeline, input, ...arrays],
   );
 }

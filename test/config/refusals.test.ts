@@ -3,7 +3,6 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { loadConfig } from '../../cli/config/load.js';
-import { NOT_BUILT } from '../../cli/config/schema.js';
 import { Refusal } from '../../runtime/faults.js';
 import { load, PIPELINE, refusal, save, yamlWith } from './loading.js';
 
@@ -160,10 +159,6 @@ test.each<[object, string]>([
 test('names that only Postgres forbids are fine in ClickHouse', () => {
   const { columns } = load(yamlWith({ ...column('xmin'), ...into({ engine: 'clickhouse' }) })).pipelines[0].definition;
   expect(columns[1].name).toBe('xmin');
-});
-
-test.each(NOT_BUILT)('%s is refused as not built yet', (setting) => {
-  expect(refusal(yamlWith({}, { [setting]: {} }))).toContain(`${setting} is not built yet`);
 });
 
 test.each([
