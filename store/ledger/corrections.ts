@@ -87,9 +87,9 @@ export function unitsAround(sql: Sql, { id }: Entry, extents: readonly Extent[])
 export async function joinUnits(sql: Sql, { id }: Entry, batch: number, extents: readonly Extent[]): Promise<void> {
   await sql.query(
     `UPDATE trueup.corrections c SET starts = given.starts, ends = given.ends, batch = $5, is_owed = true
-     FROM ${GIVEN}, LATERAL (SELECT key_hash FROM trueup.corrections WHERE pipeline = $1 AND ${IS_SESSION}
+     FROM ${GIVEN}, LATERAL (SELECT pipeline, key_hash FROM trueup.corrections WHERE pipeline = $1 AND ${IS_SESSION}
        AND group_hash = given.group_hash AND ends BETWEEN given.starts AND given.ends OFFSET 0) member
-     WHERE pipeline = $1 AND c.key_hash = member.key_hash`,
+     WHERE (c.pipeline, c.key_hash) = (member.pipeline, member.key_hash)`,
     [id, ...extentArrays(extents), batch],
   );
 }

@@ -12,7 +12,7 @@ const SOURCE = { postgres: 'postgres://db', query: 'SELECT 1' };
 
 describe('a scope', () => {
   function boundAt(now: string, type: string, scope: object, window?: object) {
-    const settings = { columns: { id: 'INT', a: type, b: type }, window, audit: { scope } };
+    const settings = { key: ['id', 'a'], columns: { id: 'INT', a: type, b: type }, window, audit: { scope } };
     const [{ definition, audit }] = load(yamlWith(settings)).pipelines;
     const period = periodOf(definition, audit.scope!, Date.parse(now));
     const { from, before } = scopeBound(definition, audit.scope!, period);
