@@ -31,7 +31,8 @@ const VERDICTS = `(
     ELSE 'match' END AS state
   FROM trueup.log_verdicts v LEFT JOIN LATERAL (
     SELECT run, 'Run ' || run || ' failed: ' || coalesce(reason, verdict) AS reason FROM trueup.log_runs
-    WHERE pipeline = v.pipeline AND run > coalesce(v.run, 0) AND verdict IN ('error', 'crashed') ORDER BY run DESC LIMIT 1
+    WHERE pipeline = v.pipeline AND run > coalesce(v.run, 0) AND run <= v.last_run AND verdict IN ('error', 'crashed')
+    ORDER BY run DESC LIMIT 1
   ) failed ON true
   WHERE v.${CHOSEN}) verdicts`;
 

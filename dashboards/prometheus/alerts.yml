@@ -95,7 +95,7 @@ groups:
       # The average catches a worker that is restarted again and again, and answers now and then.
       - alert: TrueupDown
         expr: avg_over_time(up{job="trueup"}[2m]) < 0.75 and up{job="trueup"} or absent(up{job="trueup"})
-        for: 2m
+        for: 3m
         labels: { severity: critical }
         annotations:
           summary: '{{ with $labels.instance }}trueup at {{ . }} does not answer{{ else }}Prometheus knows of no trueup{{ end }}'
