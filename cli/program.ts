@@ -62,9 +62,11 @@ export async function runProgram(argv: readonly string[]): Promise<Exit> {
       return withContext(loadConfig(common().config ?? 'trueup.yaml', process.env), log, isPatient, work);
     });
 
-  command('demo', 'tell the whole story on embedded engines, and leave a configuration in ./trueup-demo').action(() =>
-    logged(async (log) => (await import('./commands/demo.js')).demo(common().config, log)),
-  );
+  command('demo', 'tell the whole story on embedded engines, and leave a configuration in ./trueup-demo')
+    .option('--serve', 'then keep it running, with its status page, until Ctrl-C')
+    .action(({ serve = false }: { serve?: boolean }) =>
+      logged(async (log) => (await import('./commands/demo.js')).demo(common().config, serve, log)),
+    );
 
   command('init [name]', "sample a topic or a file, or read the job's DDL, and write a configuration")
     .option('--topic <topic>', 'the topic to sample')

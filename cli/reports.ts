@@ -11,7 +11,7 @@ import {
 } from '../store/ledger/audit-log.js';
 import { harmless } from './output.js';
 
-const MEANINGS: Record<Finding['cause'], string> = {
+export const MEANINGS: Record<Finding['cause'], string> = {
   sink: 'where the table differs from the changelog',
   rejected: 'where a record is among the dead letters',
   job: "where the job's changelog is wrong",
@@ -33,7 +33,7 @@ const eventTimeOf = (open?: LeftOpen | null): string | null =>
 function describeOpen(open: LeftOpen): string {
   const time = eventTimeOf(open);
   const left = ` Left alone: ${counted(open.keys, 'key')} on which the source differs, in windows that may still change.`;
-  return `  ${time === null ? 'There is no event time yet' : `Event time is ${time}`}.${open.keys > 0 ? left : ''}`;
+  return `${time === null ? 'There is no event time yet' : `Event time is ${time}`}.${open.keys > 0 ? left : ''}`;
 }
 
 export function runJson(run: AuditRun): object {
@@ -48,20 +48,33 @@ export function runJson(run: AuditRun): object {
   };
 }
 
-export function describeRun(run: AuditRun & AuditResult): string[] {
-  const { pipeline, verdict, reason, tableRows, sourceRows, corrections, patterns, period } = run;
+/** Each without its cause. */
+export function patternsOf({ patterns }: AuditResult, cause: Finding['cause']): string[] {
+  return patterns.filter((it) => it.startsWith(`${cause}: `)).map((it) => it.slice(cause.length + 2));
+}
+
+export function describeComparison({ tableRows, sourceRows, period }: AuditResult): string {
   const against = sourceRows === null ? 'the changelog' : `the changelog and ${counted(sourceRows, 'row')} of the source`;
   const scope = period && scopeOf(period);
+  return `Compared ${counted(tableRows, 'row')} with ${against}${scope ? `, from ${scope.from} to ${scope.to}` : ''}.`;
+}
+
+export function describeCorrections(count: number): string {
+  return `${counted(count, 'correction')} in force. The _live view is wrong there, so read the _corrected view.`;
+}
+
+/** What qualifies the verdict. */
+export function notesOn({ open, corrections, reason }: AuditResult): string[] {
+  return [open && describeOpen(open), corrections > 0 && describeCorrections(corrections), reason].flatMap((it) => it || []);
+}
+
+export function describeRun(run: AuditRun & AuditResult): string[] {
   return [
-    `${pipeline}: ${verdict}. Compared ${counted(tableRows, 'row')} with ${against}${scope ? `, from ${scope.from} to ${scope.to}` : ''}.`,
+    `${run.pipeline}: ${run.verdict}. ${describeComparison(run)}`,
     ...FINDING_CAUSES.filter((cause) => countOf(run, cause) > 0).flatMap((cause) => [
       `  ${cause}: ${counted(countOf(run, cause), 'key')}, ${MEANINGS[cause]}.`,
-      ...patterns.filter((it) => it.startsWith(`${cause}: `)).map((it) => `    Pattern: ${it.slice(cause.length + 2)}.`),
+      ...patternsOf(run, cause).map((it) => `    Pattern: ${it}.`),
     ]),
-    ...(run.open ? [describeOpen(run.open)] : []),
-    ...(corrections > 0
-      ? [`  ${counted(corrections, 'correction')} in force. The _live view is wrong there, so read the _corrected view.`]
-      : []),
-    ...(reason ? [`  ${reason}`] : []),
+    ...notesOn(run).map((it) => `  ${it}`),
   ].map(harmless);
 }

@@ -33,14 +33,14 @@ function writeNew(file: string, contents: Readonly<Record<string, string>>): voi
 
 const jsonLines = (rows: readonly object[]): string => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
 
-export async function demo(chosenFile: string | undefined, log: Log): Promise<Exit> {
+export async function demo(chosenFile: string | undefined, isServed: boolean, log: Log): Promise<Exit> {
   const file = chosenFile ?? freshFile();
   const noChdb = await whyNoChdb();
   const orders = orderTotals();
   const sales = minuteTotals(SALES, ALLOWED_MINUTES * MINUTE_MS);
   const engines: Engine[] = noChdb ? ['postgres'] : ['postgres', 'clickhouse'];
   writeNew(file, {
-    [file]: configuration(engines),
+    [file]: configuration(engines, isServed),
     [join(dirname(file), CHANGELOG_FILE)]: jsonLines(orders.changelog),
     [join(dirname(file), EVENTS_FILE)]: jsonLines(orders.events),
     [join(dirname(file), FIRINGS_FILE)]: jsonLines(sales.firings),
@@ -50,6 +50,6 @@ export async function demo(chosenFile: string | undefined, log: Log): Promise<Ex
   // The story says what the log would.
   const quiet = log.child({}, { level: log.level === 'info' ? 'warn' : log.level });
   return withContext(loadConfig(file, {}), quiet, false, (context) =>
-    tellStory(context, { file, engines, orders, sales, noChdb }),
+    tellStory(context, { file, engines, orders, sales, noChdb, isServed }),
   );
 }

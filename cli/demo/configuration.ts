@@ -8,8 +8,9 @@ export const FIRINGS_FILE = 'minute-sales.jsonl';
 export const SALES_FILE = 'sales.jsonl';
 export const SIDE_OUTPUT_FILE = 'too-late.jsonl';
 export const WINDOWS_TABLE = 'minute_sales';
+export const SERVED_EVERY = '30s';
 
-const totals = (engine: Engine): string => `
+const totals = (engine: Engine, isServed: boolean): string => `
   totals_${engine}:
     from: { file: ${CHANGELOG_FILE} } # or { topic: order-totals }
     format: debezium-json
@@ -21,7 +22,7 @@ const totals = (engine: Engine): string => `
       total: DECIMAL(12,2)
     into: { engine: ${engine}, table: ${TABLE} }
     audit:
-      # every: 15m # "trueup run" then audits on a schedule
+      ${isServed ? `every: ${SERVED_EVERY}` : '# every: 15m'} # "trueup run" then audits on a schedule
       source: # how to recompute the job's result: from its input, or with postgres: URL from a database
         events:
           from: { file: ${EVENTS_FILE} }
@@ -29,7 +30,7 @@ const totals = (engine: Engine): string => `
         query: SELECT customer, count(*) AS orders, sum(amount) AS total FROM events GROUP BY customer
 `;
 
-const sales = (engine: Engine): string => `
+const sales = (engine: Engine, isServed: boolean): string => `
   sales_${engine}:
     from: { file: ${FIRINGS_FILE} }
     format: json
@@ -41,7 +42,7 @@ const sales = (engine: Engine): string => `
       sales: BIGINT
       total: DECIMAL(12,2)
     into: { engine: ${engine}, table: ${WINDOWS_TABLE} }
-    audit:
+    audit:${isServed ? `\n      every: ${SERVED_EVERY}` : ''}
       late: { file: ${SIDE_OUTPUT_FILE} } # the job's side output
       source:
         events:
@@ -52,11 +53,13 @@ const sales = (engine: Engine): string => `
           FROM events GROUP BY 1
 `;
 
-export function configuration(engines: readonly Engine[]): string {
+export function configuration(engines: readonly Engine[], isServed: boolean): string {
+  const pipelines = [totals, sales].flatMap((pipeline) => engines.map((engine) => pipeline(engine, isServed)));
   return `# With no URL an engine is embedded, and keeps its data in .trueup/ beside this file.
 # postgres: \${DATABASE_URL}
 # clickhouse: \${CLICKHOUSE_URL}
 # kafka: { brokers: [localhost:9092] }
+${isServed ? '' : '# '}http: {} # "trueup run" then serves the status page at http://127.0.0.1:9464
 
-pipelines:${[...engines.map(totals), ...engines.map(sales)].join('')}`;
+pipelines:${pipelines.join('')}`;
 }

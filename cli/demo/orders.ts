@@ -32,6 +32,10 @@ function lehmer(): (bound: number) => number {
   return (bound) => (state = (state * 48271) % 2147483647) % bound;
 }
 
+export function withOrder({ customer, orders, total }: Totals, amount: string): Totals {
+  return { customer, orders: orders + 1, total: (Number(total) + Number(amount)).toFixed(2) };
+}
+
 export function orderTotals(): Orders {
   const random = lehmer();
   const truth = new Map<string, Totals>();
@@ -40,10 +44,9 @@ export function orderTotals(): Orders {
   for (let order = 0; order < ORDERS; order++) {
     const customer = `c${String(random(CUSTOMERS)).padStart(2, '0')}`;
     const before = truth.get(customer);
-    const amount = 500 + random(9500);
-    events.push({ customer, amount: (amount / 100).toFixed(2) });
-    const cents = Math.round(Number(before?.total ?? 0) * 100) + amount;
-    const after = { customer, orders: (before?.orders ?? 0) + 1, total: (cents / 100).toFixed(2) };
+    const amount = ((500 + random(9500)) / 100).toFixed(2);
+    events.push({ customer, amount });
+    const after = withOrder(before ?? { customer, orders: 0, total: '0' }, amount);
     truth.set(customer, after);
     if (before) inOrder.push({ before, after: null, op: 'd' });
     inOrder.push({ before: null, after, op: 'c' });

@@ -38,6 +38,9 @@ export const SALES: readonly Sale[] = [
   ['10:00:55', '40.00'],
 ].map(([time, amount]) => ({ sold_at: `2026-03-01 ${time}`, amount }));
 
+/** Too late as well, and after the story's end. */
+export const LATER_SALE: Sale = { sold_at: '2026-03-01 10:01:50', amount: '18.00' };
+
 const timeOf = (ms: number): string => new Date(ms).toISOString().slice(0, 19).replace('T', ' ');
 
 /** The watermark is `delayMs` behind the newest sale, and the input's end fires what is left. */

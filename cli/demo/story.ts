@@ -18,6 +18,7 @@ import type { MinuteTotals } from './sales.js';
 import { indented, step } from './step.js';
 
 const ENGINE_NAMES: Record<Engine, string> = { postgres: 'Postgres', clickhouse: 'ClickHouse' };
+const MISSED_AMOUNT = '50.00';
 
 interface Story {
   readonly file: string;
@@ -26,6 +27,7 @@ interface Story {
   readonly sales: MinuteTotals;
   /** Why ClickHouse is left out, with the fix. */
   readonly noChdb?: string;
+  readonly isServed: boolean;
 }
 
 const rowOf = (change: Change): Totals => (change.op === 'c' ? change.after : change.before);
@@ -54,7 +56,7 @@ async function blameAndRepair(context: Context, file: string, edited: string, mi
   ]);
   const edit = `UPDATE ${TABLE} SET total = total + 100 WHERE customer = '${edited}'`;
   await step(`sql --engine postgres "${edit}"`, EXIT.done, () => runSql(context, edit, { engine: 'postgres' }));
-  const [order, events] = [JSON.stringify({ customer: missed, amount: '50.00' }), join(dirname(file), EVENTS_FILE)];
+  const [order, events] = [JSON.stringify({ customer: missed, amount: MISSED_AMOUNT }), join(dirname(file), EVENTS_FILE)];
   await print(`$ echo '${order}' >> ${events}`);
   appendFileSync(events, `${order}\n`);
   await step(`audit ${name}`, EXIT.drift, () => audit(context, [name], {}));
@@ -73,7 +75,7 @@ async function blameAndRepair(context: Context, file: string, edited: string, mi
   await print(['', ...indented(rows)]);
 }
 
-export async function tellStory(context: Context, { file, engines, orders, sales, noChdb }: Story): Promise<Exit> {
+export async function tellStory(context: Context, { file, engines, orders, sales, noChdb, isServed }: Story): Promise<Exit> {
   const { changelog, truth } = orders;
   const names = engines.map((engine) => `totals_${engine}`);
   const naive = lastWriteWins(changelog);
@@ -101,6 +103,8 @@ export async function tellStory(context: Context, { file, engines, orders, sales
 
   await blameAndRepair(context, file, victim, other);
   const lateRun = await tellLateStory(context, engines, sales);
+  const missed = { totals: truth.get(other)!, amount: MISSED_AMOUNT };
+  const status = isServed ? await (await import('./served.js')).serveStory(context, missed) : EXIT.done;
 
   await print([
     '',
@@ -112,8 +116,9 @@ export async function tellStory(context: Context, { file, engines, orders, sales
       [`npx trueup findings sales_postgres --run ${lateRun}`, 'what that audit found'],
       ['npx trueup export sales_postgres --corrected', 'the corrected rows'],
       ['npx trueup run', 'follow the changelogs as you append to them'],
+      ...(isServed ? [['npx trueup repair totals_postgres --apply', 'mend the edited row']] : []),
     ]),
     ...(noChdb ? ['', `This demo ran on Postgres alone. ${noChdb}`] : []),
   ]);
-  return EXIT.done;
+  return status;
 }
