@@ -48,7 +48,7 @@ async function termsOf(postgres: Postgres, { audit, retention }: Pipeline, entry
 async function watch(wait: Wait, first: FirstLook, patienceMs: number | undefined, log: Log): Promise<Waited> {
   const { count } = first;
   if (count === 0 || patienceMs === undefined) return { left: count && count - (await blameLate(wait)), rejected: [] };
-  log.info(`${counted(count, 'key')} may only be late. Watching them for up to ${patienceMs / 1000} s.`);
+  log.info(`The job may only be behind on ${counted(count, 'key')}. Watching them for up to ${patienceMs / 1000} s.`);
   return waitOut(wait, first, patienceMs);
 }
 
@@ -133,7 +133,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
   await tally.weigh((places) => sampleFold(postgres, entry, places, terms.bounds(), comparison.tableRows));
   const { unsettled, ...causes } = tally.counts;
   const notes = lateNotes(pipeline, causes.job, (await recomputation?.countStrays()) ?? 0);
-  const evidence = { ...comparison, tally, doubted, doubts, restless, notes, isHalted: entry.halted !== null };
+  const evidence = { ...comparison, tally, doubted, doubts, restless, notes, kind: terms.kind, isHalted: entry.halted !== null };
   const standstill = await open?.standstill(judge(evidence, pipeline.audit).verdict === 'match');
   return {
     ...judge({ ...evidence, standstill }, pipeline.audit),
@@ -142,6 +142,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
     unsettled,
     period: period ?? null,
     open: open && { eventTimeMs: open.eventTimeMs, keys: open.keys },
+    anomalies: (doubts.fold ?? doubts.job) ? undefined : tally.anomalies,
     patterns: tally.patterns,
     findings: tally.findings,
     batch,

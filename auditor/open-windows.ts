@@ -44,7 +44,7 @@ export async function findOpenWindows(
     return true;
   }
 
-  return {
+  const open: OpenWindows = {
     eventTimeMs: eventTimeMs ?? null,
     keys: 0,
 
@@ -56,7 +56,7 @@ export async function findOpenWindows(
       const slackMs = startMs <= (eventTimeMs ?? -Infinity) ? endMs - startMs : 0;
       dueMs = Math.min(dueMs, endMs + window.latenessMs + slackMs);
       if (source.size > 0) reachedMs = Math.max(reachedMs, startMs);
-      this.keys++;
+      open.keys++;
       return true;
     },
 
@@ -71,4 +71,5 @@ export async function findOpenWindows(
       return `Event time has stood still since run ${since}, while the source has gone on to windows that should have closed those left alone. ${advice}`;
     },
   };
+  return open;
 }

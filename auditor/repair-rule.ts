@@ -13,9 +13,8 @@ import type { Sql } from '../store/postgres/postgres.js';
 import { limitsOf } from '../store/tables.js';
 import { lostKeys } from './compare.js';
 import { foldDoubt } from './fold.js';
+import { whyUnknown } from './verdict.js';
 
-const COMPACTED =
-  'the records with their values were compacted away before an audit read them. Have the producer write those rows again';
 const MOVED_ON = 'the job has changed them since the audit';
 const OBSTACLES: Record<Obstacle, string> = {
   moved: 'the job has written to them, or to a session that overlaps them, since the audit',
@@ -64,6 +63,7 @@ async function barredUnits(sql: Sql, entry: Entry, page: Page): Promise<Map<numb
 
 export function repairRule(entry: Entry, corrections: Corrections): Rule {
   const misfit = misfitOf(entry.definition, limitsOf(entry.definition.into));
+  const unknown = whyUnknown(entry.definition.changelog).join('. To go on, ');
 
   /** A fold that was restarted from the table may have a foreign row. */
   function whyNotRestored(basis: Counts): string | undefined {
@@ -89,7 +89,7 @@ export function repairRule(entry: Entry, corrections: Corrections): Rule {
       // Not the live rows alone: a retraction of nothing is drift until its key is corrected.
       const fix = { number, cause, key, basis, unit, rows: cause === 'sink' || areEqual(source, basis) ? undefined : source };
       const isUnknown = mayBeLost(key) || [...basis.keys()].some(hasUnsent);
-      return { fix, why: isUnknown ? COMPACTED : cause === 'sink' ? whyNotRestored(basis) : whyNotCorrected(fix, wrong) };
+      return { fix, why: isUnknown ? unknown : cause === 'sink' ? whyNotRestored(basis) : whyNotCorrected(fix, wrong) };
     });
     const barred = await barredUnits(sql, entry, page);
     for (const { fix, why } of ruled) if (fix.unit && why && !barred.has(fix.unit.id)) barred.set(fix.unit.id, NOT_ALONE);

@@ -1,4 +1,5 @@
 import type { AuditPlan } from '../changelog/audit-plan.js';
+import type { ChangelogKind } from '../changelog/pipeline.js';
 import { counted, grouped } from '../runtime/words.js';
 import { CAUSES, type Verdict } from '../store/ledger/audit-log.js';
 import type { Comparison } from './compare.js';
@@ -16,6 +17,7 @@ export interface Doubts {
 }
 
 export interface Evidence extends Comparison, Pick<Docket, 'tally' | 'doubted'> {
+  readonly kind: ChangelogKind;
   readonly doubts: Doubts;
   /** The keys that have been unsettled in MOST_UNSETTLED_AUDITS running. */
   readonly restless: number;
@@ -26,16 +28,25 @@ export interface Evidence extends Comparison, Pick<Docket, 'tally' | 'doubted'> 
   readonly notes: readonly string[];
 }
 
-function doubtsIn({ doubted: { unsure, other }, doubts, sourceRows }: Evidence): string[] {
+/** Why the fold does not know some keys in full, and the fix. Both are clauses. */
+export function whyUnknown(kind: ChangelogKind): [why: string, fix: string] {
+  return kind === 'delta'
+    ? [
+        'a tombstone in one partition fell between their deltas in another',
+        'take the table as right with "trueup audit NAME --restart-fold"',
+      ]
+    : ['the records with their values were compacted away before an audit read them', 'have the producer write those rows again'];
+}
+
+function doubtsIn({ kind, doubted: { unsure, other }, doubts, sourceRows }: Evidence): string[] {
   const mayBeWrong = (keys: number, doubt: string): string =>
     `${keys > 0 ? `${counted(keys, 'key')} may be wrong` : 'No key was seen to be wrong'}, but ${doubt}.`;
   // A table may lack the very rows that the fold lacks, so their agreeing proves nothing. Only a source can vouch for it.
   if (doubts.fold) return unsure + other > 0 || sourceRows === null ? [mayBeWrong(unsure + other, doubts.fold)] : [];
-  const advice = sourceRows === null ? 'Set audit.source, which can still show a match, or have' : 'Have';
+  const [why, fix] = whyUnknown(kind);
+  const advice = sourceRows === null ? 'Set audit.source, which can still show a match, or' : 'To check them,';
   return [
-    unsure > 0 &&
-      `${counted(unsure, 'key')} could not be checked in full: the records with their values were compacted away before an audit read them. ` +
-        `${advice} the producer write those rows again.`,
+    unsure > 0 && `${counted(unsure, 'key')} could not be checked in full: ${why}. ${advice} ${fix}.`,
     other > 0 && mayBeWrong(other, doubts.job ?? ''),
   ].filter((it) => it !== false);
 }

@@ -51,6 +51,8 @@ export interface AuditResult {
   readonly period: Period | null;
   /** Only where a topic's windows are held to a source. */
   readonly open?: LeftOpen | null;
+  /** Of the wrong keys, for the metrics. Unset if the job could not be judged. */
+  readonly anomalies?: Readonly<Record<'conflicts' | 'unmatchedRetractions', number>>;
   /** What the wrong keys have in common, each after its cause and a colon. */
   readonly patterns: readonly string[];
 }
@@ -70,7 +72,7 @@ export function isJudged(run: AuditRun): run is AuditRun & AuditResult {
 /** Postgres's text cannot hold a NUL. */
 export const storable = (text?: string | null): string | null => text?.replaceAll('\0', '\\0') ?? null;
 
-const timeAt = (ms: string): string => `to_timestamp(${ms}::float8 / 1000)`;
+export const timeAt = (ms: string): string => `to_timestamp(${ms}::float8 / 1000)`;
 const storableMs = (ms?: number | null): number | null =>
   typeof ms === 'number' ? Math.min(Math.max(ms, YEAR_ONE_MS), LAST_MS) : null;
 
@@ -106,9 +108,9 @@ export async function finishRun(sql: Sql, run: number, result: AuditResult, find
   const written = await sql.query(
     `WITH result AS (
        INSERT INTO trueup.audit_results (run, pipeline, verdict, reason, batch, positions, patterns, scope_from, scope_to,
-         table_rows, source_rows, dead_letters, unsettled, corrections, ${CAUSES.join(', ')}, open_keys, event_time)
+         table_rows, source_rows, dead_letters, unsettled, corrections, ${CAUSES.join(', ')}, open_keys, event_time, conflicts, unmatched_retractions)
        SELECT id, pipeline, $2, $3, $4, $5::text::json, $6::text::json, ${timeAt('$7')}, ${timeAt('$8')},
-         $9, $10, $11, $12, $13, $14, $15, $16, $17, $25, ${timeAt('$26')}
+         $9, $10, $11, $12, $13, $14, $15, $16, $17, $25, ${timeAt('$26')}, $27, $28
        FROM trueup.audit_runs WHERE id = $1 ON CONFLICT DO NOTHING RETURNING run
      ), findings AS (
        INSERT INTO trueup.audit_findings (run, number, cause, kind, key, expected, actual, columns, corrected)
@@ -124,6 +126,7 @@ export async function finishRun(sql: Sql, run: number, result: AuditResult, find
       ...(['cause', 'kind', 'key', 'expected', 'actual'] as const).map((part) => all((finding) => finding[part])),
       ...(['columns', 'corrected'] as const).map((part) => all((finding) => JSON.stringify(finding[part]))),
       ...[result.open?.keys ?? null, storableMs(result.open?.eventTimeMs)],
+      ...[result.anomalies?.conflicts ?? null, result.anomalies?.unmatchedRetractions ?? null],
     ],
   );
   if (written.length === 0) {

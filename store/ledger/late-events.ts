@@ -1,6 +1,7 @@
 /** The audit log's late events. */
 import { valueArray } from '../postgres/arrays.js';
 import type { Sql } from '../postgres/postgres.js';
+import { timeAt } from './audit-log.js';
 
 /** Times are epoch milliseconds. */
 export interface LateEvent {
@@ -18,8 +19,6 @@ export interface LateEvent {
 
 const PARTS = ['partition', 'offset', 'digest', 'event', 'timeMs', 'startMs', 'endMs', 'lateMs'] as const;
 
-const instant = (ms: string): string => `to_timestamp(${ms}::float8 / 1000)`;
-
 /** Leaves out those that the log has. `input` names where they were read. */
 export async function logLateEvents(sql: Sql, pipeline: string, input: string, events: readonly LateEvent[]): Promise<void> {
   const arrays = PARTS.map((part) =>
@@ -33,7 +32,7 @@ export async function logLateEvents(sql: Sql, pipeline: string, input: string, e
        INSERT INTO trueup.audit_late_events
          (pipeline, input, record_partition, record_offset, digest, event, event_time, window_start, window_end, late_ms)
        SELECT $1, $2, part::integer, place::bigint, digest::uuid, event::json,
-         ${instant('time_ms')}, ${instant('start_ms')}, ${instant('end_ms')}, late_ms::bigint
+         ${timeAt('time_ms')}, ${timeAt('start_ms')}, ${timeAt('end_ms')}, late_ms::bigint
        FROM unnest(${PARTS.map((_, p) => `$${p + 3}::text[]`).join(', ')}) AS late (part, place, digest, event, time_ms, start_ms, end_ms, late_ms)
        ON CONFLICT DO NOTHING RETURNING id
      )

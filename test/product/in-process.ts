@@ -58,7 +58,7 @@ function commands(project: Project, context: Context) {
     },
     /** `onWait` is called when the audit begins to watch its suspects. */
     async audit(name: string, { onWait, signal }: { onWait?: () => unknown; signal?: AbortSignal } = {}) {
-      const info = (text: unknown) => void (String(text).includes('may only be late') && onWait?.());
+      const info = (text: unknown) => void (String(text).includes('may only be behind') && onWait?.());
       const listening: typeof log = Object.assign(Object.create(log), { info, child: () => listening });
       const run = await auditPipeline({ ...context, log: listening, signal }, current(name));
       const [result] = await readRuns(await stores.ledger(), [name], 1, run);
