@@ -26,12 +26,15 @@ export interface Revised {
   readonly starts: Map<number, number>;
 }
 
-/** `onRevisions` is given the window's end, and the highest start in the record's partition by then. */
+/**
+ * `onChange` hears of each change to a window: how many revisions that is, which is none for a first firing, the window's end,
+ * and the highest start in the record's partition by then.
+ */
 export function revise(
   touches: readonly Touch[],
   isKeyed: boolean,
   before: Known,
-  onRevisions: (count: number, endMs: number | null, startMs: number | undefined) => void,
+  onChange: (count: number, endMs: number | null, startMs: number | undefined) => void,
 ): Revised {
   const { changed, starts }: Revised = { changed: new Map(), starts: new Map() };
   const vacated = new Map<string | null, Map<string, Pane>>();
@@ -52,7 +55,7 @@ export function revise(
   function inherit(pane: Pane, taker: Pane): void {
     const [{ firings }, own] = [historyOf(pane), historyOf(taker)];
     if (firings === 0) return;
-    onRevisions(1, pane.endMs, time);
+    onChange(1, pane.endMs, time);
     set(pane, UNFIRED);
     set(taker, { ...own, firings: own.firings + firings });
   }
@@ -60,8 +63,7 @@ export function revise(
   function fire({ pane, weight, rowHash }: Touch): void {
     const was = historyOf(pane);
     const more = rowHash !== null && rowHash === was.rowHash ? 0 : weight;
-    const revisions = was.firings > 0 ? more : more - 1;
-    if (revisions > 0) onRevisions(revisions, pane.endMs, time);
+    if (more > 0) onChange(was.firings > 0 ? more : more - 1, pane.endMs, time);
     if (more > 0 || was.isVacated) set(pane, { firings: was.firings + more, rowHash, isVacated: false });
     for (const other of vacated.get(pane.group)?.values() ?? [])
       if (other.startMs >= pane.startMs && Number(other.endMs) <= Number(pane.endMs)) inherit(other, pane);
@@ -70,7 +72,7 @@ export function revise(
   function retract({ pane, weight }: Touch): void {
     const was = historyOf(pane);
     if (!isKeyed) {
-      onRevisions(-weight, pane.endMs, time);
+      onChange(-weight, pane.endMs, time);
       set(pane, { ...was, firings: Math.max(was.firings, 1) - weight });
     } else if (pane.group !== null && was.firings > 0) set(pane, { ...was, isVacated: true });
   }
@@ -82,6 +84,7 @@ export function revise(
     if (weight > 0 && pane.endMs !== null) starts.set(partition, (time = Math.max(time ?? -Infinity, pane.startMs)));
     if (weight < 0) retract(touches[i]);
     else if (weight > 0 && isKeyed) fire(touches[i]);
+    else if (weight > 0) onChange(0, pane.endMs, time);
     for (; before.merges.at(m)?.record === i; m++) inherit(before.merges[m].pane, before.merges[m].taker);
   }
   return { changed, starts };

@@ -2,6 +2,7 @@
 import type { Definition, Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import { counted } from '../runtime/words.js';
+import { takenNames } from '../store/corrections.js';
 import { ownerOf, type Entry } from '../store/ledger/pipelines.js';
 import { countEarlyRetractions, type Place } from '../store/ledger/rebuilds.js';
 import type { Sql } from '../store/postgres/postgres.js';
@@ -10,6 +11,7 @@ import type { Stores } from '../store/stores.js';
 import { openSwapIn } from '../store/swap.js';
 import { showAddress, VIEW_SUFFIX, type Address } from '../store/table.js';
 import { openTable } from '../store/tables.js';
+import { takenWindowNames } from '../store/windows.js';
 
 /** The definition that wrote the table at this address, if the entry did. */
 export function writerOf(address: Address, old?: Entry): Definition | undefined {
@@ -41,6 +43,13 @@ export async function checkPlace(
       );
     }
   }
+}
+
+/** `_windows` is made after the swap, when it is too late to refuse. */
+export async function checkViewNames(stores: Stores, sql: Sql, name: string, place: Place): Promise<void> {
+  const [who, { overlay, revised }] = [{ name, address: place.address }, await openTable(stores, place)];
+  const taken = [...takenNames(who, await overlay.look(sql)), ...takenWindowNames(who, await revised.look(sql))].at(0);
+  if (taken) throw taken;
 }
 
 /** Gives what the user should hear of. */

@@ -16,7 +16,7 @@ import { openSwapIn, settledEntry } from '../store/swap.js';
 import type { Address } from '../store/table.js';
 import { locate, openTable } from '../store/tables.js';
 import { prepare } from './prepare.js';
-import { checkLosses, checkPlace, writerOf } from './rebuild-review.js';
+import { checkLosses, checkPlace, checkViewNames, writerOf } from './rebuild-review.js';
 import { beginningOf, type Point } from './rebuild-start.js';
 import { swap } from './rebuild-swap.js';
 import { runPipeline } from './run.js';
@@ -91,6 +91,7 @@ async function begin(
 
   await checkPlace(stores, postgres, name, place, old, order.isForced);
   await (await openSwapIn(stores, place)).check();
+  if (pipeline.window) await checkViewNames(stores, postgres, name, place);
   const unfinished = await findEntry(postgres, shadowName(name));
   if (unfinished?.rebuildRequest === request && (await canGoOn(worker, unfinished, source))) {
     log.info('Going on with the unfinished rebuild.');

@@ -1,16 +1,17 @@
 /** Notes event time and revisions, in the transaction of each batch. */
 import { retentionBounds } from '../changelog/bounds.js';
 import type { Merges, Records } from '../changelog/changes.js';
-import { latenessBucket, UNBOUNDED_MS } from '../changelog/lateness.js';
 import { paneReader, touchesOf } from '../changelog/panes.js';
 import { rowColumns, type Pipeline } from '../changelog/pipeline.js';
 import { revise, type Known } from '../changelog/revisions.js';
+import { tallyLateness, type Overrun } from '../changelog/revision-tally.js';
 import { jsonWriter } from '../changelog/row.js';
+import { shapeFault } from '../changelog/window-shape.js';
 import type { Window } from '../changelog/window.js';
 import type { Log } from '../runtime/log.js';
 import { spellSpan } from '../runtime/words.js';
 import { advanceClock, readClock, type Clock } from '../store/ledger/event-time.js';
-import type { Entry } from '../store/ledger/pipelines.js';
+import { configuredName, type Entry } from '../store/ledger/pipelines.js';
 import { addRevisions } from '../store/ledger/revisions.js';
 import { forgetHistories, readHistories, readVacated, writeHistories } from '../store/ledger/window-keys.js';
 import type { Sql } from '../store/postgres/postgres.js';
@@ -38,20 +39,25 @@ function keyJson({ definition }: Entry, { start, end }: Window): (key: string) =
   return (row) => toJson(places.map((c) => row.split('\t')[c]).join('\t'));
 }
 
+function overrunWarning({ name, whereIs }: Pipeline, latenessMs: number, { lateMs, wasPassedOver }: Overrun): string {
+  const fix = wasPassedOver
+    ? 'Its partition had been passed over as idle. Raise window.idle, or else window.lateness'
+    : "Set that to the job's allowed lateness";
+  return (
+    `A window changed after it was final: event time was ${spellSpan(lateMs)} past its end, and window.lateness is ${spellSpan(latenessMs)}. ` +
+    `${fix} (${whereIs('window')}). The change was applied. "trueup lateness ${configuredName(name)}" shows how late revisions came.`
+  );
+}
+
 export function trackWindows(pipeline: Pipeline, window: Window, entry: Entry, view: WindowsView, log: Log): Windows {
   const { definition } = entry;
   const [isKeyed, panesOf, toJson] = [definition.key.length > 0, paneReader(definition, window), keyJson(entry, window)];
-  let hasWarned = false;
+  const warned = new Set<string>();
 
-  function warn(lateMs: number, latenessMs: number): void {
-    if (hasWarned) return;
-    hasWarned = true;
-    const enough = latenessBucket(lateMs);
-    log.warn(
-      `A window was revised after it was final: event time was ${spellSpan(lateMs)} past its end, and window.lateness is ${spellSpan(latenessMs)}. ` +
-        `Set that to the job's allowed lateness${enough === UNBOUNDED_MS ? '' : `, such as ${spellSpan(enough)}`} (${pipeline.whereIs('window')}). ` +
-        'The revision was applied, and "trueup status" counts any more.',
-    );
+  function warnOnce(kind: 'overrun' | 'shape', warning: string | undefined): void {
+    if (warning === undefined || warned.has(kind)) return;
+    warned.add(kind);
+    log.warn(warning);
   }
 
   function stage(records: Records, isTruncate: boolean): ReturnType<Windows['stage']> {
@@ -83,19 +89,13 @@ export function trackWindows(pipeline: Pipeline, window: Window, entry: Entry, v
       const { eventTimeMs, latenessMs } = clock;
       const hasEmptied = isTruncate && (await forgetHistories(sql, entry, batch));
 
-      const buckets = new Map<number, number>();
-      let [tooLate, latestMs] = [0, 0];
-      // The partition's own time does not depend on batches. It is behind the pipeline's only if it was passed over as idle.
-      const floorMs = clock.edges.areAllFinal ? null : eventTimeMs;
-      const { changed, starts } = revise(touches, isKeyed, await recall(sql, clock, merges), (count, endMs, startMs) => {
-        const lateMs = Math.max(startMs ?? -Infinity, floorMs ?? -Infinity) - (endMs ?? Infinity);
-        const bucket = latenessBucket(lateMs, latenessMs);
-        buckets.set(bucket, (buckets.get(bucket) ?? 0) + count);
-        if (lateMs >= latenessMs) [tooLate, latestMs] = [tooLate + count, Math.max(latestMs, lateMs)];
-      });
+      const tally = tallyLateness(latenessMs, clock.edges.areAllFinal ? null : eventTimeMs);
+      const { changed, starts } = revise(touches, isKeyed, await recall(sql, clock, merges), tally.onChange);
       const hasCounted = await writeHistories(sql, entry, batch, [...changed.values()], toJson);
-      if (buckets.size > 0) await addRevisions(sql, entry, buckets, tooLate);
-      if (tooLate > 0) warn(latestMs, latenessMs);
+      if (tally.buckets.size > 0) await addRevisions(sql, entry, tally.buckets, tally.tooLate);
+      warnOnce('overrun', tally.worst && overrunWarning(pipeline, latenessMs, tally.worst));
+      const fault = shapeFault(window, panes, clock.partitions.find(({ startMs }) => startMs !== null)?.startMs ?? undefined);
+      warnOnce('shape', fault && `${fault} (${pipeline.whereIs('window')}).`);
 
       const kept = retentionBounds(definition, pipeline.retention, Date.now()).at(0);
       const hasExpired = kept !== undefined && (await forgetHistories(sql, entry, batch, kept.from));

@@ -65,7 +65,8 @@ END
 $$;
 CREATE TRIGGER forget_keys AFTER DELETE ON trueup.event_times FOR EACH ROW EXECUTE FUNCTION trueup.forget_window_keys();
 
--- What TABLE_revised has yet to be given: the counts that changed in some batches, and the latest end of a final window by then.
+-- What TABLE_revised has yet to be given: the counts that changed in some batches, and the horizon by then. Windows that
+-- end before it are final.
 CREATE TABLE trueup.window_debts (
   pipeline integer NOT NULL REFERENCES trueup.event_times ON DELETE CASCADE,
   -- It never starts again, so in ClickHouse no row that comes late outranks a newer one.

@@ -50,8 +50,10 @@ export async function payDebt(sql: Sql, { id }: Entry, debt: Debt, put: (page: O
       [id, debt.lastBatch, ...after],
     );
     const page = keys.map(({ hash, key, firings }) => owed(hash, key, Math.max(firings - 1, 0)));
-    if (keys.length < PAGE_KEYS) return put([...page, owed(HORIZON_KEY, NULL_CELL, debt.horizonMs ?? 0)]);
-    await put(page);
+    const isLast = keys.length < PAGE_KEYS;
+    if (isLast && debt.horizonMs !== null) page.push(owed(HORIZON_KEY, NULL_CELL, debt.horizonMs));
+    if (page.length > 0) await put(page);
+    if (isLast) return;
     after = [keys[PAGE_KEYS - 1].batch, keys[PAGE_KEYS - 1].hash];
   }
 }

@@ -5,8 +5,9 @@ import type { Worker } from '../../connector/worker.js';
 import { SILENT } from '../../runtime/log.js';
 import { projectOnKafka, useTopics } from '../faults/on-kafka.js';
 import { proxyTo } from '../faults/proxies.js';
+import { openTopics } from '../kafka/topics.js';
 import { inProcess, type InProcess } from '../product/in-process.js';
-import { ENGINES, HAS_SERVERS, until, type Project } from '../product/project.js';
+import { ENGINES, HAS_SERVERS, KAFKA, until, type Project } from '../product/project.js';
 import { clicks, firing, shown, standing } from './windowed.js';
 
 /** As if the partitions that hold event time back had done so for an hour. */
@@ -93,15 +94,16 @@ describe.skipIf(!HAS_SERVERS)('event time', () => {
   });
 
   test('is held back by a partition that nobody has read at all', async () => {
-    const [topic, { project }] = await Promise.all([topics().create(), projectOnKafka()]);
+    const [topic, { project }] = await Promise.all([topics().create({ partitions: 2 }), projectOnKafka()]);
     project.configure({ p: clicks({ topic }, { engine: 'postgres' }, PATIENT) });
-    await topics().grow(topic, 2);
     await inProcess(project, async (trueup) => {
       await topics().send(topic, 0, [firing('a', 9, 1)]);
       await topics().send(topic, 1, [firing('b', 2, 2)]);
       await trueup.run('p');
       await topics().grow(topic, 3);
-      await topics().send(topic, 2, [firing('c', 0, 3)]);
+      // A producer that knew the topic before would drop the record.
+      const fresh = await openTopics([KAFKA]);
+      await fresh.send(topic, 2, [firing('c', 0, 3)]).finally(() => fresh.close());
       for (let round = 0; round < 2; round++) await waitAnHour(project).then(() => look(trueup, true));
       expect((await standing(trueup)).minute).toBe(2);
     });
@@ -131,12 +133,12 @@ describe.skipIf(!HAS_SERVERS)('event time', () => {
       const { windows } = await prepare(trueup.context.stores, trueup.pipeline('p'), SILENT, new AbortController().signal);
       const heal = proxy.intercept((bytes, _, link) => /INSERT[^(]{0,90}%60p%60/.test(bytes.toString('latin1')) && link.cut());
       await topics().send(topic, 0, [firing('a', 0, 2), firing('a', 1, 3)]);
-      const running = trueup.run('p');
-      await until('the batch is committed', async () => (await standing(trueup)).minute === 1);
+      await expect(trueup.run('p')).rejects.toThrow('is unavailable');
+      expect((await standing(trueup)).minute).toBe(1);
       expect(await windows?.view.deliver()).toBe(true);
       expect(await shown(project, 'clickhouse')).toEqual(['1 open 0']);
       heal();
-      await running;
+      await trueup.run('p');
       expect(await shown(project, 'clickhouse')).toEqual(['2 final 1', '3 open 0']);
     });
   });

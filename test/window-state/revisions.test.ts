@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { runPipeline } from '../../connector/run.js';
 import { SILENT } from '../../runtime/log.js';
-import { SEED } from '../changelog/seed.js';
+import { seed } from '../changelog/seed.js';
 import { inProcess } from '../product/in-process.js';
 import { add, ENGINES, HAS_DATABASES, Project, retract, update, type Engine } from '../product/project.js';
 import { TRUNCATE } from '../product/sinks.js';
@@ -131,8 +131,7 @@ describe.skipIf(!HAS_DATABASES)('revisions, wherever batches end', () => {
   });
 
   test.for(ENGINES)('equal a plain count over random firings, in %s', async (engine) => {
-    const random = seeded(SEED);
-    const pick = (count: number) => Math.floor(random() * count);
+    const pick = seeded(seed);
     const last = new Map<string, { n: number; revisions: number }>();
     const lines = Array.from({ length: 600 }, (_, i) => {
       const [page, minute] = [`p${pick(8)}`, Math.floor(i / 60) - pick(3)];
@@ -163,9 +162,13 @@ describe.skipIf(!HAS_DATABASES)('revisions, wherever batches end', () => {
       expect(warnings).toEqual([]);
       project.append('p', [firing('a', 5, 4), firing('a', 0, 5), firing('a', 0, 6)]);
       await run();
+      expect(warnings).toHaveLength(1);
+      project.append('p', [firing('a', 4.5, 7)]);
+      await run();
     });
+    expect(warnings.pop()).toContain('Two windows start 30s apart');
     expect(warnings).toEqual([
-      expect.stringMatching(/4m past its end, and window.lateness is 1m.*such as 5m \(.*trueup.yaml:\d+\)/),
+      expect.stringMatching(/4m past its end, and window.lateness is 1m. Set that .* \(.*trueup.yaml:\d+\)/),
     ]);
     const [status] = await project.json('status', '--json');
     expect(status).toMatchObject({ event_time: '2019-03-01T10:05:00.000Z', revisions: 3, revisions_after_final: 2 });

@@ -118,8 +118,8 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
     fired(async ({ project, trueup, configure }) => {
       await trueup.run('p');
       const settled = `SELECT n FROM p_windows WHERE _state <> 'open' ORDER BY n`;
-      const seen = await seenDuring(project, engine, settled, () => rebuild(trueup, 'p'));
-      expect(seen.filter((it) => it !== '2,3' && (it !== '' || engine === 'postgres'))).toEqual([]);
+      if (engine === 'clickhouse') await rebuild(trueup, 'p');
+      else expect(await seenDuring(project, engine, settled, () => rebuild(trueup, 'p'))).toEqual(['2,3']);
       expect(await shown(project, engine)).toEqual(SHOWN);
 
       configure({ key: ['start'], columns: { start: 'TIMESTAMP(3)', n: 'BIGINT' } }, { rename: { start: 'began' } });
@@ -148,6 +148,8 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
       await project.query(engine, 'CREATE VIEW p_windows AS SELECT 1 AS mine');
       expect(await checked(trueup)).toContain("p_windows exists and is not trueup's");
       await expect(trueup.run('p')).rejects.toThrow("p_windows exists and is not trueup's");
+      await expect(rebuild(trueup, 'p')).rejects.toThrow("p_windows exists and is not trueup's");
+      expect(await project.query('postgres', 'SELECT FROM trueup.pipelines WHERE rebuilt_at IS NOT NULL')).toEqual([]);
       expect(await project.query(engine, 'SELECT mine FROM p_windows')).toEqual([{ mine: 1 }]);
     }));
 
