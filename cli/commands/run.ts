@@ -1,5 +1,5 @@
 import type { Pipeline } from '../../changelog/pipeline.js';
-import { runPipeline } from '../../connector/run.js';
+import { runPipeline, type Outcome } from '../../connector/run.js';
 import type { Worker } from '../../connector/worker.js';
 import { childOf, unlessAborted } from '../../runtime/abort.js';
 import { messageOf, Refusal } from '../../runtime/faults.js';
@@ -9,7 +9,8 @@ import { attempt, choose, type Context } from '../context.js';
 import { worstOf, type Exit } from '../exit.js';
 import { catchSignals, type Shutdown } from '../shutdown.js';
 
-async function runOne(context: Context, worker: Worker, pipeline: Pipeline, isOnce: boolean): Promise<void> {
+/** Gives no outcome if it was following, and was stopped while it waited for a server. */
+export async function runOne(context: Context, worker: Worker, pipeline: Pipeline, isOnce: boolean): Promise<Outcome | void> {
   const log = context.log.child({ pipeline: pipeline.name });
   try {
     const running = runPipeline(worker, pipeline, await context.source(pipeline), isOnce);
@@ -21,6 +22,7 @@ async function runOne(context: Context, worker: Worker, pipeline: Pipeline, isOn
         `This run made ${counted(deadLetters, 'dead letter')}. See "trueup dead-letters ${pipeline.name}".`,
       );
     }
+    return { records, deadLetters };
   } catch (error) {
     const meter = worker.meters?.get(pipeline.name);
     if (meter && !worker.stopping.aborted) meter.state = 'stopped';
@@ -77,7 +79,7 @@ export async function work(
   const sweeping = isAuditor && sweep(context, queues, pipelines, ended.signal);
   try {
     if (server) onServing?.(server.url);
-    const connectors = connected.map((it) => attempt(context, it, () => runOne(context, worker, it, once)));
+    const connectors = connected.map((it) => attempt(context, it, async () => void (await runOne(context, worker, it, once))));
     // Audits must not keep a worker alive whose pipelines have all halted, or its supervisor would never hear of that.
     if (connectors.length > 0) void Promise.allSettled(connectors).then(() => ended.abort());
     return worstOf(await Promise.all([...connectors, ...(scheduled.length > 0 ? [audit()] : [])]));

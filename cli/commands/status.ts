@@ -1,18 +1,14 @@
-import type { Positions } from '../../changelog/messages.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { explainInputFault } from '../../connector/partitions.js';
 import { counted, grouped } from '../../runtime/words.js';
-import type { Survey } from '../../source/source.js';
 import { isJudged, readRuns, type AuditRun } from '../../store/ledger/audit-log.js';
-import { countCorrections } from '../../store/ledger/corrections.js';
-import { countDeadLetters } from '../../store/ledger/dead-letters.js';
-import { outboxDepth } from '../../store/ledger/outbox.js';
+import { readGauges } from '../../store/ledger/gauges.js';
 import { findEntry, type Entry } from '../../store/ledger/pipelines.js';
-import { readPositions } from '../../store/ledger/positions.js';
 import { isRebuilding } from '../../store/ledger/rebuilds.js';
 import { showAddress } from '../../store/table.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
+import { lagOf, partitionsOf, type PartitionLag } from '../lag.js';
 import { aligned, print } from '../output.js';
 import { runJson } from '../reports.js';
 import { describeWindows, readWindowStatus, windowsJson, type WindowStatus } from '../window-status.js';
@@ -20,8 +16,7 @@ import { describeWindows, readWindowStatus, windowsJson, type WindowStatus } fro
 interface Status {
   readonly pipeline: Pipeline;
   readonly entry?: Entry;
-  /** The end is null where the input could not be asked. */
-  readonly partitions: readonly { partition: number; offset: number; end: number | null }[];
+  readonly partitions: readonly PartitionLag[];
   readonly lag: number | null;
   readonly outbox: number;
   readonly deadLetters: number;
@@ -31,14 +26,6 @@ interface Status {
   readonly lastAudit?: AuditRun;
   /** The latest run that judged the table. */
   readonly lastVerdict?: AuditRun;
-}
-
-function partitionsOf(positions: Positions, survey?: Survey): Status['partitions'] {
-  const all = [...new Set([...positions.keys(), ...(survey?.partitions.keys() ?? [])])].sort((a, b) => a - b);
-  return all.map((partition) => {
-    const extent = survey?.partitions.get(partition);
-    return { partition, offset: positions.get(partition)?.offset ?? extent?.start.offset ?? 0, end: extent?.end ?? null };
-  });
 }
 
 const stateOf = (entry?: Entry): string => (!entry ? 'new' : entry.halted === null ? 'ok' : 'halted');
@@ -107,20 +94,19 @@ export function status(context: Context, names: readonly string[], isJson: boole
     const postgres = await context.stores.ledger();
     const source = await context.source(pipeline);
     const entry = await findEntry(postgres, pipeline.name);
-    const positions: Positions = entry ? await readPositions(postgres, entry) : new Map();
+    const [{ positions, outbox, deadLetters, corrections }] = await readGauges(postgres, [pipeline.name]);
     // What the ledger knows is shown even if the input cannot be reached, which is when it is most wanted.
     const [surveyed] = await Promise.allSettled([source.survey(positions)]);
     const survey = surveyed.status === 'fulfilled' ? surveyed.value : undefined;
-    const partitions = partitionsOf(positions, survey);
     const lastAudit = (await readRuns(postgres, [pipeline.name], 1)).at(0);
     const found: Status = {
       pipeline,
       entry,
-      partitions,
-      lag: survey ? partitions.reduce((sum, { offset, end }) => sum + (end ?? offset) - offset, 0) : null,
-      outbox: entry ? await outboxDepth(postgres, entry) : 0,
-      deadLetters: entry ? await countDeadLetters(postgres, entry) : 0,
-      corrections: entry ? await countCorrections(postgres, entry) : 0,
+      partitions: partitionsOf(positions, survey),
+      lag: survey ? lagOf(positions, survey) : null,
+      outbox,
+      deadLetters,
+      corrections,
       rebuilding: await isRebuilding(postgres, pipeline.name),
       windows: entry?.hasWindow ? await readWindowStatus(postgres, entry) : undefined,
       lastAudit,

@@ -4,6 +4,7 @@ import { createMeter, type Meter } from '../../connector/meter.js';
 import type { HttpSettings } from '../config/http.js';
 import type { Context } from '../context.js';
 import { scrape } from './metrics.js';
+import { statusPage } from './page/page.js';
 import { readiness } from './readiness.js';
 import { listen, type Route, type Server } from './server.js';
 import { watchStandings } from './standings.js';
@@ -24,12 +25,12 @@ export async function serve(
   const meters = new Map(connected.map(({ name }) => [name, createMeter()]));
   const standings = watchStandings(context, pipelines, meters, closed.signal);
   const routes = new Map<string, Route>([
+    ['/', statusPage(context, standings, settings.token)],
     ['/metrics', async () => scrape(await standings.all())],
     ['/healthz', () => Promise.resolve({ body: 'Alive.\n' })],
     ['/readyz', readiness(context, standings, meters, stopping)],
   ]);
-  const page: Route = () => Promise.resolve(undefined);
-  const server = await listen(settings, (request) => (routes.get(request.url.pathname) ?? page)(request), context.log);
+  const server = await listen(settings, async (request) => routes.get(request.url.pathname)?.(request), context.log);
   context.log.info({ url: server.url }, `Serving the status page and /metrics at ${server.url}`);
   return { ...server, meters, close: () => (closed.abort(), server.close()) };
 }

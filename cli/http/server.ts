@@ -39,7 +39,7 @@ export class PortInUse extends Refusal {}
 
 const addressOf = (host: string, port: number): string => `${host.includes(':') ? `[${host}]` : host}:${port}`;
 
-function refusalOf(error: unknown, { host, port, whereIs }: HttpSettings): Refusal {
+export function explainListening(error: unknown, { host, port, whereIs }: HttpSettings): Refusal {
   const sentence = (reason: string, fix: string): string =>
     `Cannot listen on ${addressOf(host, port)}: ${reason}. Set http.listen to ${fix} (${whereIs}).`;
   const code = codeOf(error);
@@ -56,7 +56,7 @@ export async function listen(settings: HttpSettings, route: Route, log: Log): Pr
   try {
     await once(server.listen(settings.port, settings.host), 'listening');
   } catch (error) {
-    throw refusalOf(error, settings);
+    throw explainListening(error, settings);
   }
   const { address, port } = server.address() as AddressInfo;
   const isLoopback = /^(::ffff:)?127\.|^::1$/.test(address);

@@ -1,7 +1,7 @@
 import type { DeadLetter } from '../../changelog/decode.js';
 import type { KeyPattern } from '../../changelog/formats/images.js';
 import { bigintArray, intArray, valueArray } from '../postgres/arrays.js';
-import type { Sql } from '../postgres/postgres.js';
+import type { Parameter, Sql } from '../postgres/postgres.js';
 import type { Entry } from './pipelines.js';
 
 const PAGE_BYTES = 8 << 20;
@@ -22,7 +22,8 @@ const storableReason = ({ reason }: Pick<DeadLetter, 'reason'>): string => reaso
 export async function insertDeadLetters(sql: Sql, { id }: Entry, batch: number, letters: readonly DeadLetter[]): Promise<void> {
   const all = <T>(pick: (letter: DeadLetter) => T): T[] => letters.map(pick);
   await sql.query(
-    `INSERT INTO trueup.dead_letters (pipeline, batch, partition, record_offset, record_time_ms, key, value, column_name, reason, key_patterns, is_raw)
+    `WITH counted AS (UPDATE trueup.pipelines SET letters = letters + cardinality($3::int[]) WHERE id = $1)
+     INSERT INTO trueup.dead_letters (pipeline, batch, partition, record_offset, record_time_ms, key, value, column_name, reason, key_patterns, is_raw)
      SELECT $1, $2, * FROM unnest($3::int[], $4::bigint[], $5::bigint[], $6::bytea[], $7::bytea[], $8::text[], $9::text[], $10::text[]::json[], $11::int[]::boolean[])`,
     [
       id,
@@ -73,25 +74,30 @@ export async function holdLetters(sql: Sql, { id }: Entry, page: readonly number
   return new Set((await sql.query<{ id: number }>(text, [id, bigintArray(page)])).map((row) => row.id));
 }
 
-const CLOSE = `UPDATE trueup.dead_letters SET outcome = $2, closed_at = now(), closed_by = $3 WHERE ${OPEN}`;
-
-/** Says how many of them were open. */
-export async function closeLetters(sql: Sql, { id, revision }: Entry, ids: readonly number[], outcome: Outcome): Promise<number> {
-  return (await sql.query(`${CLOSE} AND id = ANY ($4::bigint[]) RETURNING 1`, [id, outcome, revision, bigintArray(ids)])).length;
-}
-
-export async function supersedeBefore(
+/** `which` has its parameters from $4 on. */
+async function close(
   sql: Sql,
   { id, revision }: Entry,
-  place: Pick<DeadLetter, 'partition' | 'offset'>,
-): Promise<void> {
-  await sql.query(`${CLOSE} AND partition = $4 AND record_offset < $5`, [
-    id,
-    'superseded',
-    revision,
-    place.partition,
-    place.offset,
-  ]);
+  outcome: Outcome,
+  which: string,
+  ...values: Parameter[]
+): Promise<number> {
+  const rows = await sql.query<{ count: number }>(
+    `WITH closed AS (
+       UPDATE trueup.dead_letters SET outcome = $2, closed_at = now(), closed_by = $3 WHERE ${OPEN} AND ${which} RETURNING 1
+     ) INSERT INTO trueup.letter_closings SELECT $1, count(*) FROM closed HAVING count(*) > 0 RETURNING count`,
+    [id, outcome, revision, ...values],
+  );
+  return rows[0]?.count ?? 0;
+}
+
+/** Says how many of them were open. */
+export function closeLetters(sql: Sql, entry: Entry, ids: readonly number[], outcome: Outcome): Promise<number> {
+  return close(sql, entry, outcome, 'id = ANY ($4::bigint[])', bigintArray(ids));
+}
+
+export async function supersedeBefore(sql: Sql, entry: Entry, place: Pick<DeadLetter, 'partition' | 'offset'>): Promise<void> {
+  await close(sql, entry, 'superseded', 'partition = $4 AND record_offset < $5', place.partition, place.offset);
 }
 
 /** Gives letters that stay open the reason why they do now. */

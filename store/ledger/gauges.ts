@@ -41,11 +41,11 @@ export async function readGauges(sql: Sql, names: readonly string[]): Promise<Ga
   const rows = await sql.query<Row>(
     `WITH verdicts AS MATERIALIZED (SELECT pipeline, run, last_match_age_seconds FROM trueup.log_verdicts)
      SELECT halted, coalesce(p.corrections, 0) AS corrections, last_match_age_seconds AS "matchAgeSeconds",
-       (SELECT ${ageOf('made_at')} FROM trueup.revisions WHERE (pipeline, revision) = (p.id, 1)) AS "ageSeconds",
+       (SELECT ${ageOf('greatest(made_at, rebuilt_at)')} FROM trueup.revisions WHERE (pipeline, revision) = (p.id, 1)) AS "ageSeconds",
        (SELECT json_agg(json_build_array(partition, json_build_object('offset', next_offset, 'mark', mark)) ORDER BY partition)
         FROM trueup.positions WHERE pipeline = p.id) AS positions,
        (SELECT count(*) FROM trueup.outbox WHERE pipeline = p.id) AS outbox,
-       (SELECT count(*) FROM trueup.dead_letters WHERE pipeline = p.id AND outcome IS NULL) AS "deadLetters",
+       coalesce(letters, 0) - (SELECT coalesce(sum(count), 0)::bigint FROM trueup.letter_closings WHERE pipeline = p.id) AS "deadLetters",
        coalesce((SELECT count FROM trueup.late_event_counts WHERE pipeline = n.name), 0) AS "lateEvents",
        (SELECT json_build_object('eventTimeMs', event_time_ms, 'tooLate', too_late,
           'revisions', (SELECT coalesce(sum(count), 0) FROM trueup.revision_counts WHERE pipeline = p.id))

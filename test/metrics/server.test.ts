@@ -1,15 +1,14 @@
 import { once } from 'node:events';
-import { connect } from 'node:net';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { checkHttp } from '../../cli/check/http.js';
 import { errorsIn, linesOf } from '../../cli/check/report.js';
-import { listen } from '../../cli/http/server.js';
+import { explainListening, listen } from '../../cli/http/server.js';
 import { SILENT } from '../../runtime/log.js';
 import { proxyTo } from '../faults/proxies.js';
 import { COUNTS } from '../product/counts.js';
 import { inProcess } from '../product/in-process.js';
 import { add, HAS_DATABASES, Project, until } from '../product/project.js';
-import { startProxy, freePort } from '../servers/index.js';
 import { figuresIn, HTTP, serving } from './serving.js';
 
 const counts = (table: string, settings: object = {}) => ({ ...COUNTS, into: { engine: 'postgres', table }, ...settings });
@@ -35,6 +34,17 @@ test('the server answers only GET and HEAD, and keeps a fault to itself', async 
   for (const method of ['POST', 'PUT', 'DELETE', 'OPTIONS']) expect((await ask(method, '/'))[0]).toBe(405);
   for (const path of ['/other', '//', '//other/', '/%']) expect((await ask('GET', path))[0]).toBe(404);
   expect((await ask('GET', '/broken')).slice(0, 2)).toEqual([500, "That failed. The worker's log says why.\n"]);
+});
+
+test.each([
+  [
+    'EADDRNOTAVAIL',
+    "this machine has no such address. Set http.listen to one of this machine's addresses, or to 0.0.0.0:80 for all of them",
+  ],
+  ['EACCES', 'this user may not use the port. Set http.listen to a port above 1023'],
+])('%s from listening is explained with its line and the fix', (code, reason) => {
+  const refusal = explainListening(Object.assign(new Error(), { code }), { host: '::2', port: 80, whereIs: 'trueup.yaml:3' });
+  expect(refusal.message).toBe(`Cannot listen on [::2]:80: ${reason} (trueup.yaml:3).`);
 });
 
 test('on embedded Postgres a scrape waits for no open transaction, and does it no harm', async () => {
@@ -77,12 +87,20 @@ describe.runIf(HAS_DATABASES)('a worker', () => {
   });
 
   test('whose broker is silent has no lag for its topic, and all else', async () => {
-    const broker = await startProxy(await freePort());
-    broker.blackhole();
-    const project = await Project.onServers({ ...HTTP, kafka: { brokers: [broker.address] } });
+    const sockets: Socket[] = [];
+    const broker = createServer((socket) => sockets.push(socket.on('error', () => undefined)));
+    await once(broker.listen(0, '127.0.0.1'), 'listening');
+    const project = await Project.onServers({
+      ...HTTP,
+      kafka: { brokers: [`127.0.0.1:${(broker.address() as AddressInfo).port}`] },
+    });
     const worker = await serving(withRow(project, {}, { q: counts('q', { from: { topic: 'q' } }) }));
-    onTestFinished(() => broker.close());
-    const figures = await worker.shows({ 'input_up{pipeline=q}': 0, 'halted{pipeline=q}': 0, 'consumer_lag_bytes{pipeline=p}': 0 });
+    onTestFinished(() => (broker.close(), sockets.forEach((socket) => socket.destroy())));
+    const figures = await worker.shows({
+      'input_up{pipeline=q}': 0,
+      'halted{pipeline=q}': 0,
+      'consumer_lag_bytes{pipeline=p}': 0,
+    });
     expect(figures).not.toHaveProperty(['consumer_lag_offsets{pipeline=q}']);
     await worker.answers('/readyz', 503, 'q has not started yet.\n');
   });

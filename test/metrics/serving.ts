@@ -49,7 +49,8 @@ export async function serving(project: Project, options: RunOptions = {}) {
   async function shows(wanted: Figures): Promise<Figures> {
     let found: Figures = {};
     const isAway = (name: string) => /^(ledger|input)_up/.test(name) && found[name] === 0 && wanted[name] !== 0;
-    const holds = () => Object.entries(wanted).every(([name, value]) => found[name] === value) && !Object.keys(found).some(isAway);
+    const holds = () =>
+      Object.entries(wanted).every(([name, value]) => found[name] === value) && !Object.keys(found).some(isAway);
     await until('the metrics were right', async () => ((found = await scrape()), holds())).catch(() => {
       throw new Error(`The metrics never had ${JSON.stringify(wanted)}: ${JSON.stringify(found)}`);
     });

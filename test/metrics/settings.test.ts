@@ -15,19 +15,27 @@ test.each([
   expect(load(yamlWith({}, { http: { listen } }), { PORT: '81' }).http).toMatchObject({ host, port });
 });
 
-test.each([':9464', 'localhost', 'http://localhost:9464', '::1:9464', 65_536, -1, 80.5, true, [80]])('listen: %j is refused', (listen) => {
-  expect(refusal(yamlWith({}, { http: { listen } }))).toMatch(/^trueup.yaml:2: http.listen must be HOST:PORT, such as 0.0.0.0:9464/);
-});
+test.each([':9464', 'localhost', 'http://localhost:9464', '::1:9464', 65_536, -1, 80.5, true, [80]])(
+  'listen: %j is refused',
+  (listen) => {
+    expect(refusal(yamlWith({}, { http: { listen } }))).toMatch(
+      /^trueup.yaml:2: http.listen must be HOST:PORT, such as 0.0.0.0:9464/,
+    );
+  },
+);
 
 test('an empty http says what to write', () => {
   expect(refusal(`http:\n${yamlWith({})}`)).toMatch(/^trueup.yaml:1: http is empty. .*Write \{\} for 127.0.0.1:9464/);
 });
 
-test.each(['token: hunter2', 'token: hunter2 with spaces in it', 'token: 0123456789abcdef,hunter2'])('%s is refused, and not quoted', (setting) => {
-  const message = refusal(`http: { ${setting} }\n${yamlWith({})}`);
-  expect(message).toMatch(/^trueup.yaml:1: http/);
-  expect(message).not.toContain('hunter2');
-});
+test.each(['token: hunter2', 'token: hunter2 with spaces in it', 'token: 0123456789abcdef,hunter2'])(
+  '%s is refused, and not quoted',
+  (setting) => {
+    const message = refusal(`http: { ${setting} }\n${yamlWith({})}`);
+    expect(message).toMatch(/^trueup.yaml:1: http/);
+    expect(message).not.toContain('hunter2');
+  },
+);
 
 test('a cron pattern is not overdue in the hours that it leaves out', () => {
   const schedule = { cron: '0 9-17 * * 1-5', zone: 'Europe/Berlin' };
