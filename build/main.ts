@@ -1,13 +1,14 @@
 /**
- * Builds the command into dist/, or into the folder that is named. Finding and compiling hundreds of modules would be two thirds
+ * Builds the package into dist/, or into the folder that is named. Finding and compiling hundreds of modules would be two thirds
  * of a short command's work, so they become one file, which is compiled here. A module is still run only when it is imported.
  */
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build, type BuildOptions } from 'esbuild';
 import { BUNDLE, cacheNameOf } from './code-cache.js';
+import { configurationSchema } from './json-schema.js';
 import { licencesOf } from './licences.js';
 
 /** What most commands load. The other packages are seldom needed, or have native code or WebAssembly beside them. */
@@ -47,3 +48,17 @@ const source = readFileSync(join(folder, BUNDLE));
 writeFileSync(join(folder, cacheNameOf(source)), compiled(source));
 writeFileSync(join(folder, 'LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
 await build({ ...FOR_NODE, entryPoints: ['build/launcher.ts'], outfile: join(dist, 'cli', 'main.js'), format: 'esm' });
+
+// The API is ordinary modules, which share the program's copies of the packages. It is split so that a driver loads only when it is used.
+const api = join(dist, 'api');
+rmSync(api, { recursive: true, force: true });
+await build({
+  ...FOR_NODE,
+  entryPoints: ['cli/api/index.ts'],
+  outdir: api,
+  format: 'esm',
+  packages: 'external',
+  splitting: true,
+});
+copyFileSync('cli/api/contract.ts', join(api, 'index.d.ts'));
+writeFileSync(join(dist, 'schema.json'), configurationSchema());

@@ -1,4 +1,4 @@
-import { destination, pino, stdTimeFunctions } from 'pino';
+import { destination, pino, stdTimeFunctions, type DestinationStream } from 'pino';
 import { messageOf, Outage, Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';
 import { harmless } from './output.js';
@@ -7,12 +7,14 @@ export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
 const STDERR = 2;
 
+export function jsonLog(level: string, stream: DestinationStream): Log {
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ level, formatters, timestamp: stdTimeFunctions.isoTime }, stream);
+}
+
 /** JSON lines when standard error is piped, and plain lines at a terminal. Nothing is buffered, so a kill loses no line. */
 export async function openLog(level: string): Promise<Log> {
-  if (!process.stderr.isTTY) {
-    const formatters = { level: (label: string) => ({ level: label }) };
-    return pino({ level, formatters, timestamp: stdTimeFunctions.isoTime }, destination({ fd: STDERR, sync: true }));
-  }
+  if (!process.stderr.isTTY) return jsonLog(level, destination({ fd: STDERR, sync: true }));
   const { PinoPretty } = await import('pino-pretty');
   const stream = PinoPretty({
     destination: STDERR,
@@ -26,8 +28,12 @@ export async function openLog(level: string): Promise<Log> {
   return pino({ level }, stream);
 }
 
+export function describeFault(error: unknown): string {
+  if (error instanceof Refusal || error instanceof Outage) return error.message;
+  return `Unexpected error, which is a bug in trueup: ${(error instanceof Error && error.stack) || messageOf(error)}`;
+}
+
 /** The error itself is never logged: a driver's error can carry its connection's settings. */
 export function logFault(log: Log, error: unknown): void {
-  if (error instanceof Refusal || error instanceof Outage) log.error(error.message);
-  else log.error(`Unexpected error, which is a bug in trueup: ${(error instanceof Error && error.stack) || messageOf(error)}`);
+  log.error(describeFault(error));
 }

@@ -2,7 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { CommanderError } from 'commander';
 import { logFault, openLog } from './log.js';
-import { flushed } from './output.js';
+import { allowClosedOutput, flushed } from './output.js';
 import { runProgram } from './program.js';
 import { EXIT } from './exit.js';
 
@@ -15,6 +15,7 @@ process.on('uncaughtException', (error) => {
 });
 
 async function main(): Promise<void> {
+  allowClosedOutput();
   try {
     process.exitCode = await runProgram(process.argv);
   } catch (error) {

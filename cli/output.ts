@@ -2,12 +2,15 @@
 import { once } from 'node:events';
 import { codeOf } from '../runtime/faults.js';
 
-// The reader has had enough, as `head` has. The command still ends with its own status.
 let isClosed = false;
-process.stdout.on('error', (error) => {
-  if (codeOf(error) !== 'EPIPE') throw error;
-  isClosed = true;
-});
+
+/** The reader may have had enough, as `head` has. The command still ends with its own status. */
+export function allowClosedOutput(): void {
+  process.stdout.on('error', (error) => {
+    if (codeOf(error) !== 'EPIPE') throw error;
+    isClosed = true;
+  });
+}
 
 /** False once nobody reads any more. */
 export async function print(lines: string | readonly string[]): Promise<boolean> {

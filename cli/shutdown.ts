@@ -13,19 +13,28 @@ export interface Shutdown {
   release(): void;
 }
 
-export function catchSignals(log: Log): Shutdown {
+export interface Stop extends Omit<Shutdown, 'release'> {
+  /** A second call ends the grace period. */
+  readonly begin: () => void;
+}
+
+export function gracefulStop(): Stop {
   const [stopping, abandoned] = [new AbortController(), new AbortController()];
   setMaxListeners(0, stopping.signal, abandoned.signal);
-  function onSignal(signal: NodeJS.Signals): void {
+  function begin(): void {
     if (stopping.signal.aborted) return abandoned.abort();
-    log.info(`${signal}: finishing the batches in hand.`);
     stopping.abort();
     setTimeout(() => abandoned.abort(), GRACE_MS).unref();
   }
+  return { stopping: stopping.signal, abandoned: abandoned.signal, begin };
+}
+
+export function catchSignals(log: Log): Shutdown {
+  const { stopping, abandoned, begin } = gracefulStop();
+  function onSignal(signal: NodeJS.Signals): void {
+    if (!stopping.aborted) log.info(`${signal}: finishing the batches in hand.`);
+    begin();
+  }
   for (const signal of SIGNALS) process.on(signal, onSignal);
-  return {
-    stopping: stopping.signal,
-    abandoned: abandoned.signal,
-    release: () => SIGNALS.forEach((it) => process.off(it, onSignal)),
-  };
+  return { stopping, abandoned, release: () => SIGNALS.forEach((it) => process.off(it, onSignal)) };
 }

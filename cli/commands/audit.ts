@@ -1,7 +1,8 @@
+import type { Auditor } from '../../auditor/auditor.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { messageOf, Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
-import { isJudged, readRuns } from '../../store/ledger/audit-log.js';
+import { isJudged, readRuns, type AuditResult, type AuditRun } from '../../store/ledger/audit-log.js';
 import { auditAndTell } from '../auditing.js';
 import { inTurn, type Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
@@ -15,15 +16,20 @@ export interface AuditOptions {
   readonly restartFold?: boolean;
 }
 
+export async function auditNow(auditor: Auditor, pipeline: Pipeline): Promise<AuditRun & AuditResult> {
+  const number = await auditAndTell(auditor, pipeline);
+  const [run] = await readRuns(await auditor.stores.ledger(), [pipeline.name], 1, number);
+  if (!isJudged(run)) throw new Error(`Run ${number} of the audit log has no verdict.`);
+  return run;
+}
+
 async function auditOne(context: Context, pipeline: Pipeline, { json, restartFold }: AuditOptions): Promise<Exit> {
   const { name } = pipeline;
   if (restartFold) {
     const { rows } = await (await import('../../auditor/restart.js')).restartFold(context, pipeline);
     context.log.info({ pipeline: name }, `Restarted the fold from the table's ${counted(rows, 'row')}.`);
   }
-  const number = await auditAndTell(context, pipeline);
-  const [run] = await readRuns(await context.stores.ledger(), [name], 1, number);
-  if (!isJudged(run)) throw new Error(`Run ${number} of the audit log has no verdict.`);
+  const run = await auditNow(context, pipeline);
   const mend = run.causes.sink + run.causes.job + run.causes.late > 0 ? ` "trueup repair ${name}" shows what it can mend.` : '';
   const next = run.verdict === 'drift' ? [`  See "trueup findings ${name}".${mend}`] : [];
   await print(json ? JSON.stringify(runJson(run)) : [...describeRun(run), ...next]);

@@ -5,6 +5,7 @@ import { isMap, isScalar, parseDocument } from 'yaml';
 import { codeOf, Refusal } from '../../runtime/faults.js';
 import { parseFile } from '../config/syntax.js';
 import { GUESS, indented } from './render.js';
+import { schemaLine } from './schema-line.js';
 import type { Section } from './servers.js';
 
 const HEAD = [
@@ -69,7 +70,14 @@ export function openConfigFile(file: string): ConfigFile {
     has: (...path) => document.hasIn(path),
     with(sections, pipelines) {
       const lines = sections.map(({ name, lines }) => [`${name}:`, ...indented(lines)]);
-      if (isNew) return joined([...HEAD, ...lines.flatMap((it) => [...it, '']), 'pipelines:', ...indented(pipelines)]);
+      if (isNew)
+        return joined([
+          ...schemaLine(file),
+          ...HEAD,
+          ...lines.flatMap((it) => [...it, '']),
+          'pipelines:',
+          ...indented(pipelines),
+        ]);
       const text = addPipelines(pipelines);
       return lines.length === 0
         ? text

@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import pg from 'pg';
 import { codeOf, messageOf, Outage, Refusal } from '../../runtime/faults.js';
 import { LONGEST_TIMER_MS, type Timeouts } from '../../runtime/timeouts.js';
@@ -9,6 +10,7 @@ import { localSettings } from './settings.js';
 
 const CONNECTIONS = 10;
 const KEEP_ALIVE_MS = 10_000;
+const FAREWELL_MS = 2000;
 
 /** libpq does not verify a certificate under these modes. trueup does, unless the URL says `no-verify`. */
 function verifying(url: string): string {
@@ -43,7 +45,14 @@ export function connectPostgres(url: string, timeouts: Timeouts, patienceMs?: nu
   const name = nameOf(connectionString);
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
+  const sockets = new Set<Socket>();
+  function openSocket(): Socket {
+    const socket = new Socket();
+    sockets.add(socket);
+    return socket.once('close', () => sockets.delete(socket));
+  }
   const pool = new pg.Pool({
+    stream: openSocket,
     connectionString,
     types,
     max: CONNECTIONS,
@@ -109,6 +118,10 @@ export function connectPostgres(url: string, timeouts: Timeouts, patienceMs?: nu
         const { fields, rows } = results[results.length - 1];
         return { columns: fields.map((field) => field.name), rows };
       }),
-    close: () => pool.end(),
+    close() {
+      // A connection to a server that has gone silent would never close, and keep a program alive that uses the API.
+      setTimeout(() => sockets.forEach((socket) => socket.destroy()), FAREWELL_MS).unref();
+      return pool.end();
+    },
   };
 }

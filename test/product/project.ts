@@ -9,7 +9,7 @@ import { stringify } from 'yaml';
 import { temporaryFolder } from '../servers/cleanup.js';
 import { queryClickHouse, queryPostgres, scratchClickHouse, scratchPostgres } from '../servers/index.js';
 
-const BIN = process.env.TRUEUP_TEST_BIN ?? fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const BIN = process.env.TRUEUP_TEST_BIN ?? fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const PATIENCE_MS = 90_000;
 
 export const {
