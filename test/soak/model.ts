@@ -35,6 +35,8 @@ export class Model {
   readonly deadLetters: Counts = new Map();
   /** By id and region, and then by key. */
   private readonly groups = new Map<string, Map<string | null, Live>>();
+  /** A key's firings outlast its removal. */
+  private readonly removed = new Map<string | null, number>();
 
   constructor(readonly sink: Sink) {}
 
@@ -64,9 +66,11 @@ export class Model {
       group.delete(other);
       addCount(this.rows, rowText(live.row), -1);
     }
-    if (isRemoval) return;
+    const firings = replaced.reduce((sum, it) => sum + it.firings, this.removed.get(key) ?? 0);
+    if (isRemoval) return void this.removed.set(key, firings);
+    this.removed.delete(key);
     const row = this.sink.changelog === 'delta' ? { ...given, amount: total([given, ...replaced.map((it) => it.row)]) } : given;
-    group.set(key, { row, firings: replaced.reduce((sum, it) => sum + it.firings, 1) });
+    group.set(key, { row, firings: firings + 1 });
     addCount(this.rows, rowText(row), 1);
   }
 }
