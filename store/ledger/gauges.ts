@@ -17,6 +17,8 @@ export interface Judged extends Readonly<Record<Cause | 'unsettled', number>> {
 export interface Gauges {
   /** Since its first run, or its latest rebuild. Null if it has not run. */
   readonly ageSeconds: number | null;
+  /** Since its last batch. Null if there has been none. */
+  readonly commitAgeSeconds: number | null;
   /** Why it has halted. That may quote a value. */
   readonly halted: string | null;
   readonly positions: Positions;
@@ -41,6 +43,7 @@ export async function readGauges(sql: Sql, names: readonly string[]): Promise<Ga
   const rows = await sql.query<Row>(
     `WITH verdicts AS MATERIALIZED (SELECT pipeline, run, last_match_age_seconds FROM trueup.log_verdicts)
      SELECT halted, coalesce(p.corrections, 0) AS corrections, last_match_age_seconds AS "matchAgeSeconds",
+       ${ageOf('committed_at')} AS "commitAgeSeconds",
        (SELECT ${ageOf('greatest(made_at, rebuilt_at)')} FROM trueup.revisions WHERE (pipeline, revision) = (p.id, 1)) AS "ageSeconds",
        (SELECT json_agg(json_build_array(partition, json_build_object('offset', next_offset, 'mark', mark)) ORDER BY partition)
         FROM trueup.positions WHERE pipeline = p.id) AS positions,
