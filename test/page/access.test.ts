@@ -20,7 +20,7 @@ describe.runIf(POSTGRES)('row values', () => {
       const { status, html, words } = await read('', headers);
       expect(status).toBe(200);
       expect(html).not.toContain('secret-');
-      expect(words).toMatch(/1 of 1 table is wrong.*withheld.*http: \{ token: \$\{TRUEUP_TOKEN\} \}/);
+      expect(words).toMatch(/t: drift.*withheld.*http: \{ token: \$\{TRUEUP_TOKEN\} \}/);
     }
   });
 

@@ -1,3 +1,4 @@
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -74,7 +75,7 @@ describe.runIf(CHROMIUM && POSTGRES)('in a browser', () => {
     const { url, read } = await site(await drifted(ROWS, DAMAGE));
     const page = await newPage();
     await visit(page, url);
-    expect(await page.title()).toBe('1 of 1 table is wrong · trueup');
+    expect(await page.title()).toBe('t: drift · trueup');
     expect(await texts(page, '.finding h4')).toEqual(['different: k="a"']);
     expect(await texts(page, '.grid tbody :is(th, td)')).toEqual(['≠n', '0', '99', 'note', '"note of a"', '"note of a"']);
     expect(await texts(page, '.command')).toEqual(['trueup repair t --apply']);
@@ -112,7 +113,7 @@ describe.runIf(CHROMIUM && POSTGRES)('in a browser', () => {
       UPDATE t SET ${names.slice(2).map((name) => `${name} = NULL`)} WHERE k = 'c'`;
     const { url } = await site(await drifted(rows, damage, { columns }));
     const page = await newPage();
-    await visit(page, `${url}?pipeline=t`);
+    await visit(page, url);
     expect(await page.locator('script, img, i, u, .finding b').count()).toBe(0);
     const text = (await page.locator('main').textContent())!;
     expect(text).not.toMatch(/(?!\n)[\p{Cc}\p{Bidi_Control}]/u);
@@ -125,10 +126,8 @@ describe.runIf(CHROMIUM && POSTGRES)('in a browser', () => {
     ])
       expect(text).toContain(shown);
     expect(await page.locator('.finding', { hasText: 'k="c"' }).locator('.differs').count()).toBe(47);
-    expect(text).toMatch(/conflict: k="twice".*Not shown: 2 rows/s);
+    expect(text).toMatch(/conflict: k="twice".*Not shown: 4 rows/s);
     await expectToFit(page, 'wide');
-    await visit(page, url);
-    await expectToFit(page, 'wide-brief');
   });
 
   test('fifty pipelines fit with the worst first, and the page refreshes itself', async () => {
@@ -168,15 +167,25 @@ describe.runIf(CHROMIUM && POSTGRES)('in a browser', () => {
   });
 
   test('demo --serve shows drift and a late event, legibly by day and night, and stops at Ctrl-C', async () => {
+    // The usual port is in use, by this or by something else.
+    const squatter = createServer().listen(9464, '127.0.0.1');
+    squatter.on('error', () => {});
+    onTestFinished(() => void squatter.close());
     const demo = new Project().start('demo', '--serve');
     let printed = '';
-    demo.child.stdout!.on('data', (piece) => (printed += piece));
-    const address = () => /The status page is at (\S+)\n/.exec(printed)?.[1];
-    await until('the demo served', () => address() ?? demo.child.exitCode !== null);
-    expect(address(), demo.log()).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+    const address = await new Promise((resolve) => {
+      demo.child.stdout!.on('data', (piece) =>
+        /The status page is at (\S+)\n/
+          .exec((printed += piece))
+          ?.slice(1)
+          .forEach(resolve),
+      );
+      void demo.ended.then(({ log }) => resolve(log));
+    });
+    expect(address).toMatch(/^http:\/\/127\.0\.0\.1:(?!9464)\d+$/);
 
     const page = await newPage();
-    await visit(page, `${address()}/`);
+    await visit(page, `${address}/`);
     expect(await page.title()).toMatch(/^2 of [24] tables are wrong/);
     expect(await texts(page, '.cause h3')).toEqual([
       expect.stringMatching(/^sink: 1 key/),

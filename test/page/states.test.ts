@@ -5,6 +5,7 @@ import { repairPipeline } from '../../auditor/repair.js';
 import { auditAndTell } from '../../cli/auditing.js';
 import { signsOf } from '../../cli/http/page/health.js';
 import type { Standing } from '../../cli/http/standings.js';
+import { finishRun, startRun, type AuditResult } from '../../store/ledger/audit-log.js';
 import { reset } from '../../store/ledger/reset.js';
 import { inProcess } from '../product/in-process.js';
 import { add, POSTGRES } from '../product/project.js';
@@ -30,7 +31,41 @@ test.each([
   expect(signsOf(standing as Standing).map((it) => it.label)).toEqual([label]);
 });
 
+test.each([
+  [0, 0, HOUR, 'Match'],
+  [9, 1, 10, 'Match'],
+  [9, 0, HOUR, 'Behind'],
+  [0, 1, HOUR, 'Behind'],
+])('with a lag of %s, %s in the outbox and a commit %s s ago, a new match is: %s', (lag, outbox, commitAgeSeconds, label) => {
+  const gauges = { ageSeconds: 1e6, outbox, commitAgeSeconds, judged: { verdict: 'match', ageSeconds: 1 } };
+  expect(signsOf({ pipeline: { name: 't', audit: {} }, gauges, lag } as Standing).map((it) => it.label)).toEqual([label]);
+});
+
 describe.runIf(POSTGRES)('the page', () => {
+  test('follows two right tables through an audit that runs, one that crashes and one that cannot tell', async () => {
+    const project = (await newProject()).configure({ t: pipeline('t'), u: pipeline('u') });
+    for (const name of 'tu') project.append(`${name}.jsonl`, [add(ROW)]);
+    await inProcess(project, async ({ run, audit, context }) => {
+      for (const name of 'ut') await run(name);
+      const [, clean] = [await audit('u'), await audit('t')];
+      const { says, end } = await site(project);
+      const ledger = await context.stores.ledger();
+      const running = await startRun(ledger, 't');
+      await says(/All 2 tables are right The oldest verdict is from .* ✓ … u /);
+      expect((await says(/still running/, `?pipeline=t&run=${running}`)).html).toContain('http-equiv');
+      expect((await says(/match u, run 1/, '?pipeline=u&run=1')).html).not.toContain('http-equiv');
+
+      await ledger.query(`INSERT INTO trueup.audit_runs (pipeline, holder) VALUES ('t', 'nobody')`);
+      await says(/1 of 2 tables needs a look audit failed: 1 .* ✓ … † u /);
+      await says(/crashed t, run 4 .*says nothing of the table/, '?pipeline=t');
+
+      const unsure = { ...(clean as AuditResult), verdict: 'inconclusive', reason: 'Too much was changing.' } as const;
+      await finishRun(ledger, await startRun(ledger, 't'), unsure, []);
+      await says(/t: inconclusive.*Too much was changing/, '?pipeline=t');
+      await end();
+    });
+  });
+
   test('calls a table right only for a recent match with nothing against it', async () => {
     const project = await newProject();
     const source = (query: string) => ({ audit: { source: { postgres: project.settings.postgres, query } } });
@@ -89,21 +124,21 @@ describe.runIf(POSTGRES)('the page', () => {
     const { says, end } = await site(
       project.configure({ t: pipeline('t') }, { postgres: proxy.reroute(project.settings.postgres!) }),
     );
-    await says(/The table is right/);
+    await says(/t: match/);
     proxy.refuse();
     const { status, html, words } = await says(/Unknown: the ledger does not answer/);
     expect(status).toBe(503);
     expect(words).not.toMatch(/match|✓/i);
     expect(html).toContain('http-equiv="refresh"');
     await proxy.heal();
-    await says(/The table is right/);
+    await says(/t: match/);
 
     // Only the page's own query is held, so the pipelines' standing is known.
     let release = () => {};
     proxy.trap({ match: /latest ORDER BY run\0/, before: () => new Promise<void>((resolve) => (release = resolve)) });
     await says(/Unknown: the ledger does not answer/);
     release();
-    await says(/The table is right/);
+    await says(/t: match/);
     await end();
   });
 
@@ -112,12 +147,12 @@ describe.runIf(POSTGRES)('the page', () => {
     const project = await drifted(rows, 'DELETE FROM t');
     const { read, says } = await site(project);
     const keysAt = async (query: string) => [...(await read(query)).words.matchAll(/k = "(k\d+)"/g)].map(([, key]) => key);
-    await says(/sink: 1,030 keys.*Pattern: only missing rows.*Keys 1 to 3 of 1,030. The log describes 1,000 of them. More/);
+    await says(/sink: 1,030 keys.*Pattern: only missing rows.*Keys 1 to 10 of 1,030. The log describes 1,000 of them. More/);
     expect(await keysAt('?pipeline=t')).toHaveLength(10);
     const pages = await Promise.all([1, 2, 40, 41].map((page) => keysAt(`?pipeline=t&run=2&cause=sink&page=${page}`)));
     expect(pages.map((it) => it.length)).toEqual([25, 25, 25, 0]);
     expect(new Set(pages.flat()).size).toBe(75);
-    expect((await read('?pipeline=t&run=2&cause=sink&page=40')).words).toMatch(/Keys 976 to 1,000 .* Previous $/);
+    expect((await read('?pipeline=t&run=2&cause=sink&page=40')).words).toMatch(/Keys 976 to 1,000 .* Previous Whole/);
 
     const strays = ['pipeline=%3Cb%3E', 'pipeline=t&run=9', 'pipeline=t&run=1e3', 'pipeline=t&cause=x', 'pipeline=t&page=0'];
     for (const query of strays) expect((await read(`?${query}`)).status, query).toBe(404);

@@ -4,10 +4,10 @@ import type { Finding } from '../../../store/ledger/audit-log.js';
 import { diffOf, type Diff } from '../../finding-diff.js';
 import { markup, type Content, type Markup } from './markup.js';
 
-const MOST_SIDES = 6;
-const MOST_MARKED = 50;
+const MOST_SIDES = 4;
+const MOST_MARKED = { brief: 4, full: 50 };
 /** Columns that agree are there to recognise the row by. */
-const MOST_AGREEING = 4;
+const MOST_AGREEING = 3;
 const MOST_OF_A_KEY = 12;
 
 function grid({ sides: all, values, differing, cell }: Diff, mostMarked: number): Markup {
@@ -53,6 +53,6 @@ export function diffs(findings: readonly (Finding | null)[], bare: ReadonlySet<s
       .map(([name, text]) => markup` <code><bdi>${name}</bdi>=<bdi>${text}</bdi></code>`);
     return markup`<article class="finding">
 <h4>${finding.kind.replace('_', ' ')}:${key}${diff.key.length > key.length && ' …'}</h4>
-${diff.sides.length > 0 && grid(diff, isBrief ? MOST_AGREEING : MOST_MARKED)}</article>`;
+${diff.sides.length > 0 && grid(diff, MOST_MARKED[isBrief ? 'brief' : 'full'])}</article>`;
   });
 }

@@ -3,13 +3,13 @@ import type { AuditRun } from '../../../store/ledger/audit-log.js';
 import type { Level } from './health.js';
 import { markup, type Markup } from './markup.js';
 
-const MARKS: Record<Level, string> = { right: '✓', wrong: '✕', unsure: '?' };
+const MARKS: Record<Level, string> = { right: '✓', wrong: '✕', unsure: '!' };
 
 export const VERDICTS: Record<AuditRun['verdict'], { level: Level | 'pending'; mark: string }> = {
   match: { level: 'right', mark: MARKS.right },
   drift: { level: 'wrong', mark: MARKS.wrong },
-  inconclusive: { level: 'unsure', mark: MARKS.unsure },
-  error: { level: 'unsure', mark: '!' },
+  inconclusive: { level: 'unsure', mark: '?' },
+  error: { level: 'unsure', mark: MARKS.unsure },
   crashed: { level: 'unsure', mark: '†' },
   running: { level: 'pending', mark: '…' },
 };

@@ -80,8 +80,10 @@ export function statusPage({ stores, config }: Context, standings: Standings, to
   // However many people look, they have one of the connections that the connector needs.
   const inTurn = createSlots(1);
 
-  async function sheetOf(view: View, isGranted: boolean): Promise<Sheet> {
-    const lines = linesOf((await standings.all()).filter(({ pipeline: { name } }) => name === (view.pipeline ?? name)));
+  async function sheetOf(asked: View, isGranted: boolean): Promise<Sheet> {
+    const all = await standings.all();
+    const view = all.length === 1 ? { ...asked, pipeline: asked.pipeline ?? all[0].pipeline.name } : asked;
+    const lines = linesOf(all.filter(({ pipeline: { name } }) => name === (view.pipeline ?? name)));
     if (lines.length === 0) return notFound('No such pipeline', 'This worker does not have it.');
     const away = (): Sheet => ledgerAway(lines, view, config.stores.postgres === undefined);
     if (!lines[0].gauges) return away();

@@ -24,16 +24,15 @@ export function linesOf(standings: readonly Standing[]): Line[] {
   return standings.map((it) => ({ ...it, signs: signsOf(it) })).sort((a, b) => rank(a) - rank(b));
 }
 
+/** Of two or more. */
 export function headlineOfAll(lines: readonly Line[]): Headline {
   const { level } = lines[0].signs[0];
   const labels = lines.map(({ signs }) => signs[0].label.toLowerCase());
   const count = lines.filter(({ signs }) => signs[0].level === level).length;
-  const share = `${count} of ${counted(lines.length, 'table')}`;
+  const share = `${count} of ${lines.length} tables`;
   if (level === 'right') {
     const oldest = Math.max(...lines.map(({ gauges }) => gauges?.judged?.ageSeconds ?? 0));
-    const [title, verdict] =
-      count === 1 ? ['The table is right', 'verdict'] : [`All ${count} tables are right`, 'oldest verdict'];
-    return { level, title, detail: `The ${verdict} is from ${ago(oldest)}.` };
+    return { level, title: `All ${count} tables are right`, detail: `The oldest verdict is from ${ago(oldest)}.` };
   }
   const [is, needs] = count === 1 ? ['is', 'needs'] : ['are', 'need'];
   const wrong = labels.includes('halted') ? (labels.includes('drift') ? 'wrong or halted' : 'halted') : 'wrong';
@@ -47,7 +46,8 @@ export function headlineOfAll(lines: readonly Line[]): Headline {
 /** `why` is the message with which it halted. */
 export function headlineOfOne({ pipeline, signs }: Line, why?: Content): Headline {
   const advice = signs.map(
-    ({ label, advice }) => advice && markup`<p><b>${label}.</b> ${prose(advice)}</p>${label === 'Halted' && why}`,
+    ({ label, advice }) =>
+      advice && markup`<p>${signs.length > 1 && markup`<b>${label}.</b> `}${prose(advice)}</p>${label === 'Halted' && why}`,
   );
   return { level: signs[0].level, title: `${pipeline.name}: ${signs[0].label.toLowerCase()}`, detail: advice };
 }

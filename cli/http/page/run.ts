@@ -23,16 +23,21 @@ export interface Setting {
   readonly isEmbedded: boolean;
 }
 
+/** A line would break inside a flag. */
+const word = (text: string): Markup => markup` <span>${text}</span>`;
+
 function fix(name: string, { causes, deadLetters, sourceRows }: AuditResult, isEmbedded: boolean): Content {
   // Only a source can say what the job should have written.
   const isMendable = causes.sink > 0 || (sourceRows !== null && causes.job + causes.late > 0);
-  const commands = [isMendable && `repair ${name} --apply`, deadLetters > 0 && `dead-letters ${name} --replay`].filter(Boolean);
+  const commands = [isMendable && `repair ${name} --apply`, deadLetters > 0 && `dead-letters ${name} --replay`].filter(
+    (it) => it !== false,
+  );
   const aside = [
     isMendable && 'Without --apply it only shows what it would do.',
     deadLetters > 0 && 'Replay once the configuration fits the records, or --discard them.',
     isEmbedded && 'Stop this worker first: it holds the embedded Postgres.',
   ].filter(Boolean);
-  const codes = commands.map((it) => markup`<code class="command">trueup ${it}</code>`);
+  const codes = commands.map((it) => markup`<code class="command">trueup${it.split(' ').map(word)}</code>`);
   return codes.length > 0 && markup`<div class="fix"><h3>Fix</h3>${codes}<p class="aside">${aside.join(' ')}</p></div>`;
 }
 
@@ -62,6 +67,7 @@ export function runSection(report: Report, { view, latest, isEmbedded }: Setting
   const { run, groups, repair, isWithheld } = report;
   const { pipeline, verdict } = run;
   const { level, mark } = VERDICTS[verdict];
+  const hasRows = groups.length > 0 && view.pipeline !== undefined;
   const isPast = latest !== undefined && latest > run.run;
   const [summary, ...notes] = isJudged(run)
     ? [describeComparison(run), ...notesOn(run), ...repairedSince(run, repair)]
@@ -73,5 +79,6 @@ export function runSection(report: Report, { view, latest, isEmbedded }: Setting
 ${isPast && past}${notes.map((it) => it && markup`<p>${prose(it)}</p>`)}
 ${isWithheld && markup`<p class="aside">Its keys, values and reasons are withheld.</p>`}</div>
 ${isJudged(run) && run.run === latest && fix(pipeline, run, isEmbedded)}</header>
-${isJudged(run) && groups.map((group) => causeSection(report, run, group, view))}</section>`;
+${isJudged(run) && groups.map((group) => causeSection(report, run, group, view))}
+${hasRows && markup`<p class="aside">Whole rows and values: <code>trueup findings ${pipeline} --run ${run.run} --json</code></p>`}</section>`;
 }

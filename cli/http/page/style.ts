@@ -49,6 +49,7 @@ const PIPELINES = markup`
 .pipelines small { display: block; }
 .pipelines [data-label] { white-space: nowrap; }
 .signs > span { display: inline-block; margin: 0.125rem 0.5rem 0.125rem 0; }
+.pipelines tbody th { width: 28%; }
 .runs { width: 27.75rem; }
 .strip { display: flex; flex-wrap: wrap; gap: 0.125rem; }
 .strip a { width: 1.5rem; height: 1.5rem; border-radius: 0.25rem; line-height: 1.375rem; text-align: center; text-decoration: none; }
@@ -58,13 +59,15 @@ main > .legend { margin-top: 0.375rem; text-align: right; }
 .legend span { display: inline-block; margin-left: 0.625rem; }`;
 
 const RUN = markup`
-.run > * { display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 3fr); gap: 0.75rem 2rem; padding: 0.875rem; }
+.run > p { padding: 0 0.875rem 0.875rem; }
+.run > :not(p) { display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 3fr); gap: 0.75rem 2rem; padding: 0.875rem; }
 .run header > :only-child { grid-column: 1 / -1; }
 .run header p, .cause > :first-child p, .paging { margin-top: 0.375rem; }
 h2 { font-size: 1.125rem; }
 h2 .badge { vertical-align: 0.125rem; text-transform: capitalize; }
 h3, h4 { font-size: inherit; }
 h3 span, h4 { font-weight: 400; }
+h4 code, .command span { display: inline-block; }
 h4 code { font-weight: 700; }
 .fix h3 { margin-bottom: 0.125rem; }
 .command { display: block; margin-top: 0.25rem; padding: 0.5rem 0.75rem; border: 1px solid transparent; border-radius: 0.375rem;
@@ -78,12 +81,12 @@ h4 code { font-weight: 700; }
 .grid :is(th, td) { padding: 0.1875rem 0.625rem; border-top: 1px solid var(--line); overflow: hidden; vertical-align: top; }
 .grid thead { font-size: 0.8125rem; }
 .grid thead td { width: 26%; }
-.grid.many thead > * > * { width: 9rem; }
-.grid tbody { color: var(--soft); }
+.grid.many thead > * > * { width: 8.5rem; }
+.grid tbody { color: var(--soft); line-break: anywhere; }
 .grid tbody td { white-space: pre-wrap; }
 .grid tbody th { padding-left: 1.5rem; font-weight: 400; }
 .grid .differs > * { color: var(--ink); font-weight: 700; }
-.differs [role=img] { display: inline-block; width: 1rem; margin-left: -1rem; }
+.differs [role=img] { float: left; margin-left: -1rem; }
 ins, del { margin: 0 -0.25rem; padding: 0 0.25rem; border-radius: 0.1875rem; background: var(--wash); color: var(--tone); text-decoration: none; }
 .paging a { margin-left: 0.5rem; }`;
 
@@ -94,10 +97,10 @@ const NARROW = markup`
   .pipelines tr { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0.25rem 1rem; padding: 0.625rem 0.75rem; }
   .pipelines tr + tr { border-top: 1px solid var(--line); }
   .pipelines tbody :is(th, td) { padding: 0; border: 0; }
-  .pipelines th, .runs { width: 100%; }
-  .pipelines :is(.runs:empty) { display: none; }
+  .pipelines tbody th, .runs { width: 100%; }
+  .runs:empty { display: none; }
   [data-label]::before { content: attr(data-label) " "; color: var(--soft); }
-  .run > * { grid-template-columns: minmax(0, 1fr); }
+  .run > :not(p) { grid-template-columns: minmax(0, 1fr); }
 }
 @media (max-width: 34rem) {
   body { padding: 0 0.75rem 1rem; }
@@ -105,8 +108,8 @@ const NARROW = markup`
   .banner h1 { font-size: 1.25rem; }
   .mark { width: 2.25rem; height: 2.25rem; font-size: 1.25rem; line-height: 2.125rem; }
   .signs { width: 100%; }
+  main > .legend { text-align: left; }
   .all .strip a:nth-last-child(n + 13) { display: none; }
-  .run > * { padding: 0.75rem; }
   .grid thead small { display: block; }
   .grid thead td { width: 32%; }
   .grid tbody { font-size: 0.8125rem; }
