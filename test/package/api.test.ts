@@ -85,25 +85,34 @@ describe.runIf(HAS_DATABASES)('on servers', () => {
     expect(await project.json('log', '--json')).toMatchObject([{ verdict: 'error', reason: expect.stringContaining('stopped') }]);
   });
 
-  test('a program ends by itself although Postgres has gone silent', async () => {
+  test('a program ends by itself although its databases have gone silent in the middle of a batch', async () => {
     const project = await Project.onServers();
-    const proxy = await startProxy(Number(new URL(project.settings.postgres!).port));
-    onTestFinished(() => proxy.close());
-    project.settings.postgres = proxy.reroute(project.settings.postgres!);
+    const [postgres, clickhouse] = await Promise.all(
+      ENGINES.map(async (engine) => {
+        const proxy = await startProxy(Number(new URL(project.settings[engine]!).port));
+        onTestFinished(() => proxy.close());
+        project.settings[engine] = proxy.reroute(project.settings[engine]!);
+        return proxy;
+      }),
+    );
     project.settings.timeouts = { request: '1h' };
-    configured(project);
+    configured(project, { into: { engine: 'clickhouse', table: 'orders' } });
+    let isSilent = false;
+    clickhouse.trap({
+      match: /insert_deduplication_token/,
+      before: () => (postgres.blackhole(), (isSilent = true), new Promise(() => undefined)),
+    });
     project.write(
       'program.mjs',
       `import { run } from '${API}';
       const stop = new AbortController();
       process.once('SIGTERM', () => stop.abort());
-      await run('orders', { signal: stop.signal, onLog: ({ msg }) => console.log(msg) });`,
+      await run('orders', { signal: stop.signal });`,
     );
     const program = startScript('exec node program.mjs', project.folder);
-    await until('it follows', () => program.said().includes('Following'));
-    proxy.blackhole();
+    await until('it delivers', () => isSilent);
     program.signal('SIGTERM');
-    expect(await program.ended).toMatchObject({ status: 0 });
+    expect(await program.ended).toEqual({ status: 0, said: '' });
   });
 });
 
