@@ -1,6 +1,6 @@
 /** A summary as it is shown in a terminal. */
 import { counted, grouped, spellSpan } from '../../runtime/words.js';
-import { SERIES, type Bucket, type Summary } from './summary.js';
+import type { Bucket, Series, Summary } from './summary.js';
 
 const WIDTH = 80;
 const LONGEST_BAR = 24;
@@ -10,6 +10,22 @@ function rangeOf({ from_ms: from, under_ms: under }: Bucket): string {
   return under === null ? `${spellSpan(from)} or more` : `${spellSpan(from)} to ${spellSpan(under)}`;
 }
 
+interface Table {
+  readonly head: string;
+  readonly series: readonly Series[];
+  readonly labelOf: (bucket: Bucket) => string;
+}
+
+/** A revision's figure is only a lower bound, so in the events' rows most late firings would pass for on time. */
+const TABLES: readonly Table[] = [
+  { head: 'late by', series: ['events', 'side_output'], labelOf: rangeOf },
+  {
+    head: 'late by at least',
+    series: ['revisions'],
+    labelOf: ({ from_ms: from }) => (from === null ? 'not known' : spellSpan(from)),
+  },
+];
+
 function padded(cells: readonly string[], side: 'padStart' | 'padEnd'): string[] {
   const width = Math.max(...cells.map((it) => it.length));
   return cells.map((it) => it[side](width));
@@ -18,11 +34,13 @@ function padded(cells: readonly string[], side: 'padStart' | 'padEnd'): string[]
 const sideBySide = (columns: readonly string[][]): string[] =>
   columns[0].map((_, row) => `  ${columns.map((it) => it[row]).join('  ')}`.trimEnd());
 
-function histogram(summary: Summary): string[] {
-  const { buckets, lateness_ms: allowedMs } = summary;
-  const ranges = padded(['late by', ...buckets.map(rangeOf)], 'padEnd');
-  const shown = SERIES.filter((series) => summary[series] !== null);
-  const room = Math.floor((WIDTH - 2 - ranges[0].length) / shown.length) - 2;
+function histogram(summary: Summary, { head, labelOf, series: wanted }: Table): string[] {
+  const { lateness_ms: allowedMs } = summary;
+  const shown = wanted.filter((series) => summary[series] !== null);
+  const buckets = summary.buckets.filter((bucket) => shown.some((series) => bucket[series]));
+  if (buckets.length === 0) return [];
+  const labels = padded([head, ...buckets.map(labelOf)], 'padEnd');
+  const room = Math.floor((WIDTH - 2 - labels[0].length) / shown.length) - 2;
   const columns = shown.map((series) => {
     const numbers = padded(
       buckets.map((it) => grouped(it[series] ?? 0)),
@@ -35,10 +53,10 @@ function histogram(summary: Summary): string[] {
     const bars = heights.map((it) => '#'.repeat(Math.ceil((it * longest) / highest)));
     return padded([series.replace('_', ' '), ...numbers.map((it, row) => `${it} ${bars[row]}`)], 'padEnd');
   });
-  const lines = sideBySide([ranges, ...columns]);
+  const lines = sideBySide([labels, ...columns]);
   const within = buckets.filter(({ under_ms: under }) => under !== null && under <= allowedMs).length;
   const rule = `  -- allowed: ${spellSpan(allowedMs)} `.padEnd(Math.max(...lines.map((it) => it.length)), '-');
-  return lines.toSpliced(within + 1, 0, rule);
+  return ['', ...lines.toSpliced(within + 1, 0, rule)];
 }
 
 function choices({ basis, too_late: tooLate, longer }: Summary): string[] {
@@ -62,8 +80,7 @@ const wrapped = (text: string): string[] => text.match(new RegExp(`\\S.{0,${WIDT
 export function chart(name: string, summary: Summary, notes: readonly string[]): string[] {
   return [
     ...wrapped(`${name}: how long after their window's end things came, in event time`),
-    '',
-    ...(summary.buckets.length > 0 ? histogram(summary) : ['  There is nothing to count yet.']),
+    ...(summary.buckets.length > 0 ? TABLES.flatMap((it) => histogram(summary, it)) : ['', '  There is nothing to count yet.']),
     ...choices(summary),
     ...notes.flatMap((note) => ['', ...wrapped(note)]),
   ];

@@ -35,18 +35,18 @@ function aboutSideOutput({ latenessMs }: Window, { sideOutput }: Counts): string
   ].filter((it) => it !== false);
 }
 
-export function notesOn(pipeline: Pipeline, window: Window, counts: Counts): string[] {
-  const beyond = countIf(counts.revisions, (edge) => edge > window.latenessMs);
+function aboutRevisions({ sizeMs, latenessMs }: Window, { revisions }: Counts): string[] {
+  if (revisions.size === 0) return [];
+  const beyond = countIf(revisions, (edge) => edge > latenessMs);
   return [
-    ...aboutEvents(pipeline, window, counts),
-    ...aboutSideOutput(window, counts),
-    ...(counts.revisions.size > 0
-      ? [
-          'A revision is measured to the start of the newest window in the changelog. That trails the job, so a late one may count as on time.',
-        ]
-      : []),
-    ...(beyond > 0
-      ? [`${counted(beyond, 'revision')} came later than window.lateness allows. If the job allows more, raise it to that.`]
-      : []),
-  ];
+    'A changelog has no watermark, so a revision is measured to the start of the newest window before it. ' +
+      'If the job fires no window before its end, every revision was late, ' +
+      `and ${sizeMs === undefined ? 'by more than is shown' : `each time that is shown is ${spellSpan(sizeMs)} or more too low`}.`,
+    beyond > 0 &&
+      `${counted(beyond, 'revision')} came later than window.lateness allows. Set that to the job's allowed lateness.`,
+  ].filter((it) => it !== false);
+}
+
+export function notesOn(pipeline: Pipeline, window: Window, counts: Counts): string[] {
+  return [...aboutEvents(pipeline, window, counts), ...aboutSideOutput(window, counts), ...aboutRevisions(window, counts)];
 }

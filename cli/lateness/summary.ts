@@ -7,9 +7,11 @@ export interface Counts extends Partial<EventCounts> {
   readonly revisions: ReadonlyMap<number, number>;
 }
 
-export const SERIES = ['events', 'side_output', 'revisions'] as const;
+const SERIES = ['events', 'side_output', 'revisions'] as const;
 
-type Tally = Readonly<Record<(typeof SERIES)[number], number | null>>;
+export type Series = (typeof SERIES)[number];
+
+type Tally = Readonly<Record<Series, number | null>>;
 
 export interface Bucket extends Tally {
   readonly from_ms: number | null;

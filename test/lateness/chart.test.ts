@@ -24,6 +24,17 @@ test('a share is 100% only if it is of all', () => {
   ]);
 });
 
+test('a revision has only a lower bound, and is never shown as on time', () => {
+  const lines = chart('sales', summarize(120_000, { events: counts({ 0: 9 }), revisions: counts({ 0: 55, 120_000: 2 }) }), []);
+  expect(lines.filter((it) => /^ +\w/.test(it)).map((it) => it.trim().split(/ {2,}/))).toEqual([
+    ['late by', 'events'],
+    ['on time', '9'],
+    ['late by at least', 'revisions'],
+    ['not known', '55'],
+    ['1m', '2 ##'],
+  ]);
+});
+
 test('billions of events fit in 80 columns, and a single one still has a bar', () => {
   const huge = new Map(LATENESS_EDGES_MS.map((edge) => [edge, edge === 2000 ? 1 : 9e9]));
   const summary = summarize(12_345, { events: huge, sideOutput: { counts: huge, noEstimate: 0 }, revisions: huge });
@@ -31,5 +42,5 @@ test('billions of events fit in 80 columns, and a single one still has a bar', (
   const lines = chart('a_long_name_'.repeat(5), summary, [note]);
   expect(Math.max(...lines.map((it) => it.length))).toBeLessThanOrEqual(80);
   expect(lines.join(' ')).toContain(note);
-  expect(lines.find((it) => it.includes('1s to 2s'))).toMatch(/( +1 #){3}$/);
+  expect(lines.find((it) => it.includes('1s to 2s'))).toMatch(/( +1 #){2}$/);
 });
