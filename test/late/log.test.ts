@@ -5,6 +5,7 @@ import { proxyTo } from '../faults/proxies.js';
 import { inProcess, type InProcess } from '../product/in-process.js';
 import { ENGINES, HAS_DATABASES, Project } from '../product/project.js';
 import { rebuild } from '../rebuild/rebuilding.js';
+import type { Link } from '../servers/proxy.js';
 import { check } from '../sources/counting.js';
 import { append, at, event, firing, logged, minutes, TEN, type Options } from './minutes.js';
 
@@ -39,6 +40,29 @@ describe.runIf(HAS_DATABASES).each(ENGINES)('a late event is logged once, in %s,
       expect(await project.query('postgres', 'TABLE trueup.event_tables')).toEqual([]);
       await trueup.run('p');
       await expectLate(project, trueup, 2, [1, 2]);
+    });
+  });
+
+  test('through kill -9 just before its commit, and just after', async () => {
+    const project = await Project.onServers();
+    const { proxy, setting } = await proxyTo(project, 'postgres');
+    append(project.configure(minutes(engine), setting), { ...FIRST, late: [event('a', 1)] });
+    await inProcess(project, async (trueup) => {
+      await trueup.run('p');
+      for (const moment of ['before', 'after'] as const) {
+        const { child, ended } = project.start('audit');
+        let logging: Link | undefined;
+        function isCommit(text: string, link: Link): boolean {
+          if (text.includes('INTO trueup.audit_late_events')) logging = link;
+          return link === logging && /\bCOMMIT\b/i.test(text);
+        }
+        proxy.trap({ match: isCommit, [moment]: (link: Link) => (child.kill('SIGKILL'), ended.then(() => link.cut())) });
+        expect(await ended).toMatchObject({ status: null });
+        expect(await logged(project)).toHaveLength(moment === 'before' ? 0 : 1);
+      }
+      // Had it been loaded twice, it would leave out its equal that came in time.
+      await expectLate(project, trueup, 1, [1]);
+      expect(await project.query('postgres', 'SELECT count::int FROM trueup.late_event_counts')).toEqual([{ count: 1 }]);
     });
   });
 });
