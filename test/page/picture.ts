@@ -22,7 +22,7 @@ const url = await new Promise<string>((resolve, reject) => {
   void ended.then(() => reject(new Error(`The demo ended:\n${text}`)));
 });
 
-const browser = await startChromium(['--disable-lcd-text']);
+const browser = await startChromium();
 try {
   async function shoot(path: string, width: number, colorScheme: 'light' | 'dark') {
     const page = await browser.newPage({ viewport: { width, height: 600 }, colorScheme });
