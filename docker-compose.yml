@@ -70,7 +70,8 @@ services:
     <<: *service
     build: .
     init: true
-    entrypoint: [node, /opt/trueup/example/producer.mjs]
+    # kafkajs draws that harmless warning from newer Nodes.
+    entrypoint: [node, --disable-warning=TimeoutNegativeWarning, /opt/trueup/example/producer.mjs]
     environment: &topics
       KAFKA: kafka:9092
       PREFIX: example

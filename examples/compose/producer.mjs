@@ -1,6 +1,6 @@
 /**
  * Writes the records of jobs.mjs to Kafka, a second at a time and for ever. The jobs' state is committed in the transaction of their
- * records, as a consumer group's offset and its metadata. So after any fault the producer just ends, and is started again.
+ * records, as a consumer group's offset and its metadata. So after any fault, or a kill, it goes on from its last commit.
  */
 import { log } from 'node:console';
 import { writeFileSync } from 'node:fs';
@@ -43,34 +43,42 @@ async function commit(producer, records, { next, windows }) {
   await transaction.commit();
 }
 
-const retry = { initialRetryTime: 100, maxRetryTime: 2000, retries: 60 };
+async function produce(admin, producer) {
+  await admin.connect();
+  await createTopics(admin);
+  await producer.connect();
+  // Beginning a transaction settles the one that was left open. The state could be stale before that.
+  await (await producer.transaction()).abort();
+  const state = await readState(admin);
+  await admin.disconnect();
+  log(`Writing sales to ${named('*')}, ${state.next < 0 ? 'for the first time' : 'from where they stopped'}.`);
+
+  for (;;) {
+    const now = Math.floor(Date.now() / 1000);
+    state.next = Math.max(state.next, now - HISTORY_SECONDS);
+    const [records, last] = [[], Math.min(now, state.next + MOST_SECONDS_AT_ONCE)];
+    while (state.next <= last) records.push(...recordsAt(state.next++, state.windows));
+    if (records.length > 0) await commit(producer, records, state);
+    if (last < now) continue;
+    // The health check looks at this file's age.
+    writeFileSync(join(tmpdir(), 'caught-up'), '');
+    await sleep(1000 - (Date.now() % 1000));
+  }
+}
+
+const retry = { initialRetryTime: 100, maxRetryTime: 2000, retries: 8 };
 const kafka = new kafkajs.Kafka({ brokers: [KAFKA], connectionTimeout: 30_000, retry, logLevel: kafkajs.logLevel.NOTHING });
-const admin = kafka.admin();
-const producer = kafka.producer({
-  transactionalId: groupId,
-  idempotent: true,
-  maxInFlightRequests: 1,
-  allowAutoTopicCreation: false,
-  createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
-});
 
-await admin.connect();
-await createTopics(admin);
-await producer.connect();
-// Beginning a transaction settles the one that a killed producer left open. The state could be stale before that.
-await (await producer.transaction()).abort();
-const state = await readState(admin);
-await admin.disconnect();
-log(`Writing sales to ${named('*')}, ${state.next < 0 ? 'for the first time' : 'from where they stopped'}.`);
-
-for (;;) {
-  const now = Math.floor(Date.now() / 1000);
-  state.next = Math.max(state.next, now - HISTORY_SECONDS);
-  const [records, last] = [[], Math.min(now, state.next + MOST_SECONDS_AT_ONCE)];
-  while (state.next <= last) records.push(...recordsAt(state.next++, state.windows));
-  if (records.length > 0) await commit(producer, records, state);
-  if (last < now) continue;
-  // The health check looks at this file's age.
-  writeFileSync(join(tmpdir(), 'caught-up'), '');
-  await sleep(1000 - (Date.now() % 1000));
+// A broker that has just started refuses some requests, and "docker compose up" would fail if the producer then ended.
+for (; ; await sleep(1000)) {
+  const admin = kafka.admin();
+  const producer = kafka.producer({
+    transactionalId: groupId,
+    idempotent: true,
+    maxInFlightRequests: 1,
+    allowAutoTopicCreation: false,
+    createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
+  });
+  await produce(admin, producer).catch((error) => log(`Trying again: ${error.message}`));
+  await Promise.allSettled([admin.disconnect(), producer.disconnect()]);
 }

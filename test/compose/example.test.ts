@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import kafkajs from 'kafkajs';
 import { expect, onTestFinished, test } from 'vitest';
 import { recordsAt, TOPICS } from '../../examples/compose/jobs.mjs';
 import { openTopics, uniqueName } from '../kafka/topics.js';
@@ -17,19 +18,33 @@ const SHOPS = ['shops_clickhouse', 'shops_postgres'];
 /** Kafka's offset.metadata.max.bytes. */
 const MOST_STATE_BYTES = 4096;
 
-/** Waits until it has reached the present, as the health check does. The result kills it. */
-async function startProducer(env: Env, clockBehindMs = 0): Promise<() => Promise<unknown>> {
+/** Waits until it has reached the present, as the health check does. */
+async function startProducer(env: Env, clockBehindMs = 0) {
   const TMPDIR = temporaryFolder('producer');
   const clock = `data:text/javascript,const { now } = Date; Date.now = () => now() - ${clockBehindMs};`;
-  const child = spawn(process.execPath, ['--import', clock, join(EXAMPLE, 'producer.mjs')], {
-    env: { ...env, TMPDIR },
-    stdio: ['ignore', 'ignore', 'inherit'],
-  });
+  const child = spawn(process.execPath, ['--import', clock, join(EXAMPLE, 'producer.mjs')], { env: { ...env, TMPDIR } });
+  let log = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (piece) => (log += piece));
   const ended = once(child, 'close');
-  const kill = () => (child.kill('SIGKILL'), ended);
-  onTestFinished(async () => void (await kill()));
-  await until('the producer has caught up', () => (expect(child.exitCode).toBeNull(), existsSync(join(TMPDIR, 'caught-up'))));
-  return kill;
+  const kill = async () => void (child.kill('SIGKILL'), await ended);
+  onTestFinished(kill);
+  await until('the producer has caught up', () => {
+    expect(child.exitCode, log).toBeNull();
+    return existsSync(join(TMPDIR, 'caught-up'));
+  });
+  return { kill, log: () => log };
+}
+
+/** Makes the producer's next commit fail, after its jobs have changed their state. */
+async function fence({ PREFIX }: Env): Promise<void> {
+  const retry = { initialRetryTime: 30, maxRetryTime: 1000, retries: 60 };
+  const kafka = new kafkajs.Kafka({ brokers: [KAFKA], connectionTimeout: 30_000, retry, logLevel: kafkajs.logLevel.NOTHING });
+  const rival = kafka.producer({
+    transactionalId: `${PREFIX}.producer`,
+    createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
+  });
+  await rival.connect();
+  await rival.transaction().finally(() => rival.disconnect());
 }
 
 async function startTrueup(env: Env) {
@@ -73,10 +88,14 @@ test.runIf(HAS_SERVERS)('the example shows a match, drift and a repair, and rest
   const pipelinesOf = async (sql: string) =>
     (await ledger(`SELECT DISTINCT pipeline FROM ${sql} ORDER BY 1`)).map((it) => it.pipeline);
 
-  // The first producer dies ten minutes ago, so the windows that the second takes over are final at once, and are audited.
-  const kill = await startProducer(env, 600_000);
-  await kill();
+  // The first producer fails and dies ten minutes ago, so the windows that it left open are final at once, and are audited.
+  const early = await startProducer(env, 600_000);
+  await fence(env);
+  await until('the producer goes on', () => early.log().includes('from where they stopped'));
+  await early.kill();
   await startProducer(env);
+  // Otherwise the first audit may come before the first batch, and the test would wait for the second.
+  expect(await start(['run', '--once'], EXAMPLE, env).ended).toMatchObject({ status: 0 });
   const first = await startTrueup(env);
 
   const takenOver = `trueup.log_runs WHERE event_time > now() - INTERVAL '6 minutes'`;

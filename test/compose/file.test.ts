@@ -90,7 +90,7 @@ describe.runIf(COMPOSE)('docker-compose.yml, as Compose resolves it', () => {
   test('what is mounted exists and is read-only, and each file that a service names is mounted', () => {
     expect(Object.values(services).flatMap(bindsOf)).toEqual(Array(5).fill(expect.objectContaining({ read_only: true })));
     const named = {
-      producer: services.producer.entrypoint![1],
+      producer: services.producer.entrypoint!.at(-1),
       trueup: join([...read('Dockerfile').matchAll(/^WORKDIR (.*)/gm)].at(-1)![1], 'trueup.yaml'),
       reader: services.reader.entrypoint!.find((it) => it.endsWith('.sql')),
       prometheus: '/etc/prometheus/prometheus.yml',
