@@ -1,4 +1,5 @@
-import { clickHouseWideningObstacle, gainsNanoseconds, spellType, widens } from './column-type.js';
+import { spellType, widens } from './column-type.js';
+import { clickHouseWideningObstacle, gainsNanoseconds } from './type-obstacles.js';
 import { flagOf, type Format } from './format.js';
 import { hasSideRows } from './key-state.js';
 import { columnsRead, layoutOf, sortingKey } from './layout.js';

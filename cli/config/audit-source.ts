@@ -1,7 +1,7 @@
 /** The settings of `audit.source`, with the checks that span them. */
 import type * as z from 'zod';
 import type { AuditSource, Events } from '../../changelog/audit-plan.js';
-import { typeObstacle } from '../../changelog/column-type.js';
+import { typeObstacle } from '../../changelog/type-obstacles.js';
 import type { Engine } from '../../changelog/pipeline.js';
 import { queryObstacle, usesPeriod } from '../../changelog/source-query.js';
 import { isTimeType } from '../../changelog/window.js';

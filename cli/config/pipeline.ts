@@ -1,5 +1,5 @@
 /** From a pipeline's settings to a Pipeline, with the checks that span several settings. */
-import { typeObstacle } from '../../changelog/column-type.js';
+import { typeObstacle } from '../../changelog/type-obstacles.js';
 import { nameInTable } from '../../changelog/layout.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { auditOf } from './audit.js';

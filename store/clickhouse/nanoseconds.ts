@@ -1,5 +1,5 @@
 /** With nine digits of a second a time ends in 2262, so a column takes them only if nothing in it, or on its way to it, is later. */
-import { gainsNanoseconds } from '../../changelog/column-type.js';
+import { gainsNanoseconds } from '../../changelog/type-obstacles.js';
 import { layoutOf } from '../../changelog/layout.js';
 import type { Definition } from '../../changelog/pipeline.js';
 import { outboxDepth } from '../ledger/outbox.js';

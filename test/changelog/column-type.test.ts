@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { clickHouseWideningObstacle, parseType, spellType, typeObstacle, widens } from '../../changelog/column-type.js';
+import { parseType, spellType, widens } from '../../changelog/column-type.js';
+import { clickHouseWideningObstacle, typeObstacle } from '../../changelog/type-obstacles.js';
 import { Refusal } from '../../runtime/faults.js';
 import { anyNestedType, anyType, valueFor } from './any-values.js';
 import { cellOf, CLICKHOUSE, POSTGRES } from './decoding.js';

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { spellType, typeObstacle } from '../../changelog/column-type.js';
+import { spellType } from '../../changelog/column-type.js';
+import { typeObstacle } from '../../changelog/type-obstacles.js';
 import { misfitOf } from '../../changelog/fit.js';
 import { checkPipelines } from '../../cli/check/pipelines.js';
 import { linesOf } from '../../cli/check/report.js';

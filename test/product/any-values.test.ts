@@ -1,7 +1,8 @@
 /** The engines get values in binary. Each server is its own witness here: it must print the cells that went in. */
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { spellType, typeObstacle, type ColumnType } from '../../changelog/column-type.js';
+import { spellType, type ColumnType } from '../../changelog/column-type.js';
+import { typeObstacle } from '../../changelog/type-obstacles.js';
 import type { Mode } from '../../changelog/pipeline.js';
 import { jsonWriter } from '../../changelog/row.js';
 import { whyNoChdb } from '../../store/clickhouse/chdb.js';
