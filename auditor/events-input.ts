@@ -1,7 +1,8 @@
 /** An input of events, or of late ones: how it is decoded, what is left to read of it, and the faults that end an audit. */
 import type { Events } from '../changelog/audit-plan.js';
 import type { Changes } from '../changelog/changes.js';
-import { createDecoder, placeOf } from '../changelog/decode.js';
+import { placeOf } from '../changelog/dead-letter.js';
+import { createDecoder } from '../changelog/decode.js';
 import type { Messages, Positions } from '../changelog/messages.js';
 import type { Column, Definition, Engine, Input, Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';

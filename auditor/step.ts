@@ -1,7 +1,8 @@
 /** A stretch of the input, decoded for the fold. */
 import { createHash } from 'node:crypto';
 import type { Changes } from '../changelog/changes.js';
-import type { DeadLetter, Decode } from '../changelog/decode.js';
+import type { DeadLetter } from '../changelog/dead-letter.js';
+import type { Decode } from '../changelog/decode.js';
 import type { Messages } from '../changelog/messages.js';
 import type { Definition } from '../changelog/pipeline.js';
 import { donorKeys, fillChanges, type Stretch } from '../changelog/unsent.js';

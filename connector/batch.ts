@@ -1,5 +1,6 @@
 import { Changes } from '../changelog/changes.js';
-import type { DeadLetter, Remark } from '../changelog/decode.js';
+import type { DeadLetter } from '../changelog/dead-letter.js';
+import type { Remark } from '../changelog/decode.js';
 import type { Position } from '../changelog/messages.js';
 import type { Engine, Pipeline } from '../changelog/pipeline.js';
 import type { Stretch } from '../changelog/unsent.js';

@@ -1,6 +1,7 @@
 /** A weight makes one short message stand for a million rows, so what a batch takes of them has a limit of its own. */
 import { BadRecord } from '../changelog/bad-record.js';
-import { deadLetter, type Decode } from '../changelog/decode.js';
+import { deadLetter } from '../changelog/dead-letter.js';
+import type { Decode } from '../changelog/decode.js';
 import type { Definition } from '../changelog/pipeline.js';
 
 const MOST_COPY_BYTES = 128 * 2 ** 20;

@@ -1,6 +1,7 @@
 /** Decoded messages that can still be told apart, so that a batch can end after any of them. */
 import type { Changes } from '../changelog/changes.js';
-import type { DeadLetter, Decode, Remark } from '../changelog/decode.js';
+import type { DeadLetter } from '../changelog/dead-letter.js';
+import type { Decode, Remark } from '../changelog/decode.js';
 import type { Messages } from '../changelog/messages.js';
 import { LETTER_BYTES } from '../store/ledger/dead-letters.js';
 

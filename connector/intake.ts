@@ -1,5 +1,6 @@
 /** Decodes a pipeline's messages under its settings for bad records, unknown fields and truncates. */
-import { createDecoder, placeOf, type DeadLetter, type Decode } from '../changelog/decode.js';
+import { placeOf, type DeadLetter } from '../changelog/dead-letter.js';
+import { createDecoder, type Decode } from '../changelog/decode.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';
 import type { Log } from '../runtime/log.js';

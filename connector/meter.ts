@@ -1,5 +1,5 @@
 /** What one worker has done for one pipeline. It is kept only if something serves it as metrics. */
-import type { DeadLetter } from '../changelog/decode.js';
+import type { DeadLetter } from '../changelog/dead-letter.js';
 import type { Batch } from './batch.js';
 import type { Delivery } from './delivery.js';
 

@@ -1,5 +1,5 @@
 /** A truncate empties the whole table, which is right only if every row so far came before it, and from its source table. */
-import { placeOf, type DeadLetter } from '../changelog/decode.js';
+import { placeOf, type DeadLetter } from '../changelog/dead-letter.js';
 import type { Messages } from '../changelog/messages.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { Refusal } from '../runtime/faults.js';

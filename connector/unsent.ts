@@ -1,6 +1,6 @@
 /** Gives the rows of a batch the values that their producer left out as unchanged. */
 import type { Records } from '../changelog/changes.js';
-import type { DeadLetter } from '../changelog/decode.js';
+import type { DeadLetter } from '../changelog/dead-letter.js';
 import { donorKeys, fillChanges } from '../changelog/unsent.js';
 import { readAmendments } from '../store/ledger/commit.js';
 import type { Batch } from './batch.js';

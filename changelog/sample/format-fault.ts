@@ -1,5 +1,5 @@
 /** Whether a whole input is in another format than a pipeline says. */
-import { placeOf } from '../decode.js';
+import { placeOf } from '../dead-letter.js';
 import { isAvro, type Format } from '../format.js';
 import { rowFieldNames } from '../formats/paths.js';
 import { rowColumns, type Definition, type Limits, type Pipeline } from '../pipeline.js';

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { createFolder, withFold } from '../../auditor/fold.js';
-import { placeOf } from '../../changelog/decode.js';
+import { placeOf } from '../../changelog/dead-letter.js';
 import type { Input, Pipeline } from '../../changelog/pipeline.js';
 import { isSession } from '../../changelog/window.js';
 import { explainInputFault } from '../../connector/partitions.js';

@@ -1,5 +1,5 @@
 /** Reads the input for init: first to see what it is, and then to try the configuration that was made of it. */
-import { placeOf } from '../../changelog/decode.js';
+import { placeOf } from '../../changelog/dead-letter.js';
 import type { Input, Pipeline } from '../../changelog/pipeline.js';
 import { recognise } from '../../changelog/sample/recognise.js';
 import { tryDecoding } from '../../changelog/sample/sample.js';

@@ -1,4 +1,4 @@
-import type { DeadLetter } from '../../changelog/decode.js';
+import type { DeadLetter } from '../../changelog/dead-letter.js';
 import { Refusal } from '../../runtime/faults.js';
 import type { Postgres, Sql } from '../postgres/postgres.js';
 import type { Write } from '../table.js';

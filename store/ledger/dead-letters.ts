@@ -1,4 +1,4 @@
-import type { DeadLetter } from '../../changelog/decode.js';
+import type { DeadLetter } from '../../changelog/dead-letter.js';
 import type { KeyPattern } from '../../changelog/formats/images.js';
 import { bigintArray, intArray, valueArray } from '../postgres/arrays.js';
 import type { Parameter, Sql } from '../postgres/postgres.js';

@@ -3,7 +3,8 @@
  * `?a` a partial row, `truncate` a truncate, and `skip` a message with no change. `-a*3` has a weight.
  */
 import { BadRecord } from '../../changelog/bad-record.js';
-import { deadLetter, type Decode } from '../../changelog/decode.js';
+import { deadLetter } from '../../changelog/dead-letter.js';
+import type { Decode } from '../../changelog/decode.js';
 import type { Batch, BatchLimits } from '../../connector/batch.js';
 import type { Chunk } from '../../source/source.js';
 
