@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import type { z } from 'zod';
-import type { RegistrySettings } from '../../source/registry/settings.js';
+import { registryRoot, type RegistrySettings } from '../../source/registry/settings.js';
 import type { Report } from './problems.js';
 import type { REGISTRY } from './schema.js';
 
@@ -9,8 +9,8 @@ export function registrySettings(written: z.output<typeof REGISTRY>, requestTime
   const complain = (name: string, predicate: string): void => report(['schema_registry', name], predicate);
   const { username, password, token } = written;
   const url = new URL(written.url);
-  // A / ? or # in a password ends the host there, and the rest of the password would be shown as a path.
-  if (url.search || url.hash || /[@,]/.test(url.pathname + url.host)) {
+  const root = registryRoot(url);
+  if (root === undefined) {
     complain('url', 'must be one URL with no query. Percent-encode a password in it, or set username and password');
   }
   if ((username === undefined) !== (password === undefined)) {
@@ -25,5 +25,5 @@ export function registrySettings(written: z.output<typeof REGISTRY>, requestTime
     ...(token === undefined ? [] : [`Bearer ${token.trim()}`]),
   ];
   if (logins.length > 1) report(['schema_registry'], 'has more than one login. Keep one of username, token and those in the URL');
-  return { url: url.origin + url.pathname.replace(/\/+$/, ''), authorization: logins.at(0), requestTimeoutMs };
+  return { url: root ?? '', authorization: logins.at(0), requestTimeoutMs };
 }

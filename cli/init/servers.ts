@@ -2,6 +2,7 @@
 import { unescape } from 'node:querystring';
 import { yamlList, yamlText } from '../../changelog/sample/settings.js';
 import { Refusal } from '../../runtime/faults.js';
+import { registryRoot } from '../../source/registry/settings.js';
 
 export interface Section {
   readonly name: 'kafka' | 'schema_registry';
@@ -44,11 +45,11 @@ export function registrySection(given: string | undefined, options: Options): Se
   if (written === undefined) return undefined;
   const variable = variableIn(written);
   const url = URL.canParse(written) ? new URL(written) : undefined;
-  // A / ? or # in a password ends the host there, and the rest of it would be written out as a path.
-  if (!variable && (!url || !/^https?:$/.test(url.protocol) || url.search || url.hash || url.pathname.includes('@'))) {
+  const root = url && /^https?:$/.test(url.protocol) ? registryRoot(url) : undefined;
+  if (!variable && root === undefined) {
     throw new Refusal('Give --registry a URL such as http://localhost:8081, with any password percent-encoded.');
   }
-  const lines = [`url: ${url && !variable ? yamlText(url.origin + url.pathname.replace(/\/$/, '')) : written}`];
+  const lines = [`url: ${root === undefined ? written : yamlText(root)}`];
   const variables: Record<string, string | undefined> = variable ? { [variable]: undefined } : {};
   const [name, ...secret] = url?.username
     ? [url.username, url.password].map(unescape)
