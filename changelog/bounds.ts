@@ -22,7 +22,7 @@ export interface Bound {
 }
 
 /** The first cell of a DATE or TIMESTAMP column that is no earlier than this moment. A time with no zone is taken as UTC. */
-export function cellAt({ type }: Column, ms: number): string {
+function cellAt({ type }: Column, ms: number): string {
   const iso = (at: number): string => new Date(Math.max(at, YEAR_ONE_MS)).toISOString();
   if (type.kind === 'date') return iso(Math.ceil(ms / DAY_MS) * DAY_MS).slice(0, 10);
   return iso(ms)

@@ -1,5 +1,5 @@
 import type { Log } from './log.js';
-import { counted } from './words.js';
+import { counted, grouped } from './words.js';
 
 export interface Progress {
   readonly records: number;
@@ -19,7 +19,7 @@ export function trackProgress(log: Log, verb: string, everyMs: number): Progress
       total += records;
       const elapsedMs = Date.now() - last.at;
       if (elapsedMs < everyMs || total === last.total) return;
-      const rate = Math.round(((total - last.total) * 1000) / elapsedMs).toLocaleString('en-US');
+      const rate = grouped(Math.round(((total - last.total) * 1000) / elapsedMs));
       const percent = share === undefined ? '' : ` (${Math.floor(share * 100)}%)`;
       log.info({ records: total }, `${verb} ${counted(total, 'record')}${percent}, ${rate} a second.`);
       last = { at: Date.now(), total };

@@ -16,8 +16,6 @@ import { timeRange, writeDate, writeTimeOfDay, writeTimestamp } from './time.js'
  */
 export type CellWriter = (kind: number, from: Bytes, start: number, end: number, to: Bytes, at: number) => number;
 
-export { MAX_CELL_GROWTH } from './exact.js';
-
 const BOOLEANS = new Bytes(Buffer.from('truefalse'));
 const BOOLEAN_SPELLINGS = new Map(Object.entries({ true: true, 1: true, false: false, 0: false }));
 

@@ -1,6 +1,6 @@
-import { BadRecord, excerpt } from '../bad-record.js';
+import { BadRecord, excerpt, unlessBad } from '../bad-record.js';
 import { copyAscii, copyBytes, type Bytes } from '../bytes.js';
-import { MAX_CELL_GROWTH } from '../cells/cell.js';
+import { MAX_CELL_GROWTH } from '../cells/exact.js';
 import { DATE_LENGTH } from '../cells/time.js';
 import type { Changes } from '../changes.js';
 import { ARRAY, ESCAPED, NULL, OBJECT, UNREACHABLE, VERBATIM, VERBATIM_TIME, type Tokens } from '../json/tokens.js';
@@ -147,12 +147,7 @@ export class ImageWriter {
         const text = from.u8.toString('utf8', starts[slot], ends[slot]);
         return kinds[slot] === VERBATIM_TIME ? text.replace('T', ' ') : text;
       }
-      try {
-        return rendered(this.writerOf(c, slot).cell, [kinds[slot], from, starts[slot], ends[slot]]);
-      } catch (error) {
-        if (error instanceof BadRecord) return null;
-        throw error;
-      }
+      return unlessBad(() => rendered(this.writerOf(c, slot).cell, [kinds[slot], from, starts[slot], ends[slot]])) ?? null;
     });
   }
 }

@@ -1,5 +1,6 @@
 import { Bytes } from '../bytes.js';
-import { MAX_CELL_GROWTH, cellFor, type Cell, type CellWriter } from '../cells/cell.js';
+import { cellFor, type Cell, type CellWriter } from '../cells/cell.js';
+import { MAX_CELL_GROWTH } from '../cells/exact.js';
 import { nestedCell } from '../cells/nested.js';
 import { isNested, scalarsIn, type NestedType, type ScalarType } from '../column-type.js';
 import { ESCAPED, PLAIN, WIDE } from '../json/tokens.js';

@@ -15,7 +15,7 @@ import { recordEnd, separatorOf, SEPARATORS, splitCsv } from '../../changelog/te
 import { fieldName } from '../../changelog/text/orders.js';
 import type { Log } from '../../runtime/log.js';
 import { unitBytes, unitsOf } from './encoding.js';
-import { takeLines, wholeLines, type Records } from './lines.js';
+import { lineMessages, takeLines, wholeLines, type Records } from './lines.js';
 import type { Manner, Progress } from './progress.js';
 
 /** A quote that is still open after so many code units was a stray one. */
@@ -102,16 +102,7 @@ function underHeaders(
     spans.push(key[0], key[1], start, end);
     offsets.push(line);
   }
-  const count = offsets.length;
-  return {
-    bytes: parts.length > 1 ? Buffer.concat(parts) : lines.bytes,
-    count,
-    spans: new Int32Array(spans),
-    partitions: new Int32Array(count),
-    offsets: new Float64Array(offsets),
-    timestamps: new Float64Array(count),
-    ...(unreadable.size > 0 && { unreadable }),
-  };
+  return lineMessages(parts.length > 1 ? Buffer.concat(parts) : lines.bytes, spans, offsets, unreadable);
 }
 
 export function csvRecords(path: string, columns: readonly Column[], log: Log): Records {

@@ -51,6 +51,24 @@ function transcode(bytes: Buffer, encoding: Encoding, spans: number[], unreadabl
   return Buffer.concat(lines);
 }
 
+export function lineMessages(
+  bytes: Buffer,
+  spans: readonly number[],
+  lineNumbers: readonly number[],
+  unreadable: ReadonlyMap<number, string>,
+): Messages {
+  const count = lineNumbers.length;
+  return {
+    bytes,
+    count,
+    spans: new Int32Array(spans),
+    partitions: new Int32Array(count),
+    offsets: new Float64Array(lineNumbers),
+    timestamps: new Float64Array(count),
+    ...(unreadable.size > 0 && { unreadable }),
+  };
+}
+
 /** Makes a message of each line that is not blank. `joins` has the start and the end of each record of several lines. */
 export function takeLines(bytes: Buffer, progress: Progress, joins?: ReadonlyMap<number, number>): Messages {
   const { manner } = progress;
@@ -88,16 +106,12 @@ export function takeLines(bytes: Buffer, progress: Progress, joins?: ReadonlyMap
   progress.offset += bytes.length;
   progress.crc = crc32c(bytes, progress.crc);
 
-  const count = lineNumbers.length;
-  return {
-    bytes: encoding === 'utf-8' ? bytes : transcode(bytes, encoding, spans, unreadable),
-    count,
-    spans: new Int32Array(spans),
-    partitions: new Int32Array(count),
-    offsets: new Float64Array(lineNumbers),
-    timestamps: new Float64Array(count),
-    ...(unreadable.size > 0 && { unreadable }),
-  };
+  return lineMessages(
+    encoding === 'utf-8' ? bytes : transcode(bytes, encoding, spans, unreadable),
+    spans,
+    lineNumbers,
+    unreadable,
+  );
 }
 
 export const LINES: Records = {

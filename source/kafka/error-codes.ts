@@ -25,6 +25,7 @@ export const Code = {
   UNSUPPORTED_COMPRESSION_TYPE: 76,
   MEMBER_ID_REQUIRED: 79,
   GROUP_MAX_SIZE_REACHED: 81,
+  INCONSISTENT_TOPIC_ID: 103,
 } as const;
 
 const NEWER_THAN_KAFKAJS: Record<number, string | undefined> = { 100: 'UNKNOWN_TOPIC_ID', 103: 'INCONSISTENT_TOPIC_ID' };

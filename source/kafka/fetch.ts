@@ -1,4 +1,5 @@
 import type { AbortedTransaction } from './batches.js';
+import { Code } from './error-codes.js';
 import type { Link } from './link.js';
 import { requestMetadata, type TopicMetadata } from './metadata.js';
 import { Reader, Writer } from './wire.js';
@@ -6,9 +7,8 @@ import { Reader, Writer } from './wire.js';
 const OLDEST = 5;
 const FLEXIBLE = 12;
 const BY_ID = 13;
-const READ_COMMITTED = 1;
+export const READ_COMMITTED = 1;
 const DIVERGING_EPOCH_TAG = 0;
-const INCONSISTENT_TOPIC_ID = 103;
 
 /** Where a partition is read from. `epoch` is the leader epoch of the record before `offset`, or -1. */
 export interface Place {
@@ -52,7 +52,7 @@ export async function requestFetch(
   if (version >= BY_ID || !topic.id) return answer;
   // Asked by name, the broker would serve a recreated topic without a word. Ids never return, so one look afterwards is proof.
   const { topics } = await requestMetadata(link, [topic.name]);
-  return topics.at(0)?.id === topic.id ? answer : { errorCode: INCONSISTENT_TOPIC_ID, throttleMs: 0, partitions: new Map() };
+  return topics.at(0)?.id === topic.id ? answer : { errorCode: Code.INCONSISTENT_TOPIC_ID, throttleMs: 0, partitions: new Map() };
 }
 
 function encode(version: number, topic: TopicMetadata, places: readonly Place[], limits: FetchLimits): Buffer {

@@ -2,7 +2,7 @@ import type { Positions } from '../../changelog/messages.js';
 import { Expired, Replaced } from '../source.js';
 import type { Cluster } from './cluster.js';
 import { Code, NotReady, serverOf, topicFault } from './error-codes.js';
-import type { FetchAnswer, Place } from './fetch.js';
+import { READ_COMMITTED, type FetchAnswer, type Place } from './fetch.js';
 import { topicIdOf } from './marks.js';
 import type { TopicMetadata } from './metadata.js';
 import { MissingTopic } from './patience.js';
@@ -11,7 +11,6 @@ import { MissingTopic } from './patience.js';
 
 export const EARLIEST = -2;
 export const LATEST = -1;
-const READ_COMMITTED = 1;
 const TOPIC_RESOURCE = 2;
 const DEFAULT_TOMBSTONE_RETENTION_MS = 24 * 3600 * 1000;
 
