@@ -3,7 +3,7 @@ import { counted, grouped } from '../../runtime/words.js';
 import { unlessBad } from '../bad-record.js';
 import type { Definition } from '../pipeline.js';
 import { headedLayout, plainLayouts } from '../text/csv-layout.js';
-import { actionOf, beginsWithAction, MAX_FIELDS, textsOf } from '../text/csv-lines.js';
+import { actionOf, beginsWithAction, textsOf } from '../text/csv-lines.js';
 import { isNull, isZero } from '../text/csv-values.js';
 import { separatorOf, splitCsv } from '../text/csv.js';
 import type { Orders } from '../text/orders.js';
@@ -24,7 +24,7 @@ function stepsOf(records: readonly Sampled[], format: Orders, definition: Defini
     const header = (definition.input === 'file' && keyBytes(record)?.toString()) || '';
     const layout = layouts.get(header) ?? headedLayout(textsOf(header), format, definition);
     layouts.set(header, layout);
-    const fields = splitCsv(text, separatorOf(beginsWithAction(text) ? text : header), MAX_FIELDS);
+    const fields = splitCsv(text, separatorOf(beginsWithAction(text) ? text : header));
     const [word, key, old, fresh] = [layout.action, layout.slots.findIndex((slot) => slot?.isKey), layout.old, layout.new].map(
       (place = -1) => (fields[place] && !isNull(fields[place], undefined) ? fields[place].text : null),
     );

@@ -3,9 +3,9 @@ import { BadRecord } from '../bad-record.js';
 import type { Meaning } from '../format.js';
 import type { Definition } from '../pipeline.js';
 import { headedLayout, plainLayouts, type Layout } from './csv-layout.js';
-import { actionOf, beginsWithAction, headerOf, isFiller, laterHeaderOf, MAX_FIELDS, textsOf } from './csv-lines.js';
+import { actionOf, beginsWithAction, headerOf, isFiller, laterHeaderOf, textsOf } from './csv-lines.js';
 import { csvValue, isNull, isZero } from './csv-values.js';
-import { separatorOf, splitCsv, type Field } from './csv.js';
+import { MAX_FIELDS, separatorOf, splitCsv, type Field } from './csv.js';
 import { fieldName, type Orders } from './orders.js';
 import { changeOf, envelope, type LineReader } from './row-text.js';
 
@@ -61,7 +61,7 @@ export function csvReader(format: Orders, definition: Definition): LineReader {
     }
     const layouts = layoutsUnder(header);
     const separator = separatorOf(isActionFirst ? text : (header ?? text));
-    const fields = splitCsv(text, separator, MAX_FIELDS);
+    const fields = splitCsv(text, separator);
     const word = (fields[layouts[0].action] ?? EMPTY).text;
     const action = actionOf(word);
     if (!action) throw new BadRecord(`has the action ${JSON.stringify(word.slice(0, 60))}, which is not ADD or RETRACT`);

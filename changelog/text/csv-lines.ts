@@ -3,8 +3,6 @@ import { unlessBad } from '../bad-record.js';
 import type { Meaning } from '../format.js';
 import { separatorOf, splitCsv } from './csv.js';
 
-/** Far more than a table has columns. */
-export const MAX_FIELDS = 20_000;
 /** Of a header or a title. */
 const MAX_HEADING_LENGTH = 1 << 16;
 
@@ -29,7 +27,7 @@ export const isActionName = (name: string): boolean => ACTION_NAMES.test(plainNa
 export const isFiller = (line: string): boolean => !/[^\s,;|"]/.test(line) || /^"?sep=.{0,3}$/i.test(line);
 
 export function textsOf(line: string): string[] {
-  return unlessBad(() => splitCsv(line, separatorOf(line), MAX_FIELDS).map(({ text }) => text.trim())) ?? [];
+  return unlessBad(() => splitCsv(line, separatorOf(line)).map(({ text }) => text.trim())) ?? [];
 }
 
 /** The names in a line, if it is a header. A record whose action is misspelt must not pass for one. */

@@ -6,6 +6,8 @@ export interface Field {
   readonly isQuoted: boolean;
 }
 
+/** Far more than a table has columns. */
+export const MAX_FIELDS = 20_000;
 export const SEPARATORS = [',', ';', '\t', '|'];
 
 /** The first separator of a line, outside its first field's quotes. */
@@ -31,10 +33,10 @@ function closingQuote(text: string, open: number): number {
   return at;
 }
 
-/** The first `most` fields. The limit keeps a line of nothing but separators from taking all memory. */
-export function splitCsv(line: string, separator: string, most = Infinity): Field[] {
+/** The first MAX_FIELDS fields. The limit keeps a line of nothing but separators from taking all memory. */
+export function splitCsv(line: string, separator: string): Field[] {
   const fields: Field[] = [];
-  for (let end = -1; end < line.length && fields.length < most;) {
+  for (let end = -1; end < line.length && fields.length < MAX_FIELDS;) {
     const start = afterPadding(line, end + 1, separator);
     if (line[start] === '"') {
       const close = closingQuote(line, start);

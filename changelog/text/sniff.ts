@@ -1,8 +1,8 @@
 /** What a line of text is, as far as that can be told with no definition. */
 import { unlessBad } from '../bad-record.js';
 import type { Meaning } from '../format.js';
-import { actionOf, beginsWithAction, headerOf, MAX_FIELDS } from './csv-lines.js';
-import { separatorOf, splitCsv } from './csv.js';
+import { actionOf, beginsWithAction, headerOf } from './csv-lines.js';
+import { MAX_FIELDS, separatorOf, splitCsv } from './csv.js';
 import { printedRow, type PrintedRow } from './print-line.js';
 
 interface Row {
@@ -45,7 +45,7 @@ function sniffPrinted(row: PrintedRow): Sniffed {
 
 function sniffCsv(line: string): Sniffed | undefined {
   const separator = separatorOf(line);
-  const [first, ...rest] = splitCsv(line, separator, MAX_FIELDS);
+  const [first, ...rest] = splitCsv(line, separator);
   const action = actionOf(first.text);
   const fields = rest.map(({ text, isQuoted }) => (!isQuoted && (text === '' || text === 'null') ? null : text));
   return action && rest.length > 0 ? { type: 'csv', action, separator, fields } : undefined;

@@ -2,15 +2,7 @@
 import type { Messages } from '../../changelog/messages.js';
 import type { Column } from '../../changelog/pipeline.js';
 import { headingText } from '../../changelog/text/characters.js';
-import {
-  actionOf,
-  beginsWithAction,
-  headerOf,
-  isFiller,
-  isTitle,
-  laterHeaderOf,
-  MAX_FIELDS,
-} from '../../changelog/text/csv-lines.js';
+import { actionOf, beginsWithAction, headerOf, isFiller, isTitle, laterHeaderOf } from '../../changelog/text/csv-lines.js';
 import { recordEnd, separatorOf, SEPARATORS, splitCsv } from '../../changelog/text/csv.js';
 import { fieldName } from '../../changelog/text/orders.js';
 import type { Log } from '../../runtime/log.js';
@@ -31,8 +23,7 @@ interface Joins {
   open?: number;
 }
 
-const holdsAction = (line: string, separator: string): boolean =>
-  splitCsv(line, separator, MAX_FIELDS).some(({ text }) => actionOf(text));
+const holdsAction = (line: string, separator: string): boolean => splitCsv(line, separator).some(({ text }) => actionOf(text));
 
 /** A line whose quote does not close as it should is a bad record on its own, so that its neighbours land. */
 function findJoins(units: Buffer, isMidLine: boolean): Joins {
