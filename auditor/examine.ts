@@ -96,7 +96,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
   const keepsSuspects = isLive || Boolean(recomputation?.hasLate());
   if (keepsSuspects) await forgetSuspects(postgres, entry);
   const units = await gatherUnits(postgres, pipeline, entry, run);
-  const open = await findOpenWindows(postgres, pipeline, entry, { log, signal });
+  const open = await findOpenWindows(postgres, pipeline, entry, { log, signal, period });
   const began = performance.now();
   const { batch, positions, comparison } = await withCut(stores, entry, log, async (cut, sql) => {
     await folder.advance((work) => work(sql), cut.positions);
@@ -113,7 +113,7 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
       compare(sql, { entry, terms, docket, open, units, signal, onSuspects }, { ...sides, source });
     const comparison = await (recomputation ? recomputation.look(sql, against) : against());
     const spared = (await units?.endLook(sql, terms.bounds())) ?? 0;
-    if (open) open.keys += spared;
+    open?.spare(spared);
     waiting -= spared;
     return { ...cut, comparison };
   });
@@ -134,9 +134,9 @@ export async function examine(auditor: Auditor, pipeline: Pipeline, entry: Entry
   const { unsettled, ...causes } = tally.counts;
   const notes = lateNotes(pipeline, causes.job, (await recomputation?.countStrays()) ?? 0);
   const evidence = { ...comparison, tally, doubted, doubts, restless, notes, kind: terms.kind, isHalted: entry.halted !== null };
-  const standstill = await open?.standstill(judge(evidence, pipeline.audit).verdict === 'match');
+  const { doubt: openDoubt, note } = (await open?.review(judge(evidence, pipeline.audit).verdict)) ?? {};
   return {
-    ...judge({ ...evidence, standstill }, pipeline.audit),
+    ...judge({ ...evidence, openDoubt, notes: note ? [...notes, note] : notes }, pipeline.audit),
     ...comparison,
     causes,
     unsettled,

@@ -1,4 +1,4 @@
-/** Waits to see which suspects were only late. */
+/** Waits to see on which suspects the job was only behind. */
 import type { KeyPattern } from '../changelog/formats/images.js';
 import type { Positions } from '../changelog/messages.js';
 import { pause } from '../runtime/retry.js';

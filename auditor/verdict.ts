@@ -22,8 +22,8 @@ export interface Evidence extends Comparison, Pick<Docket, 'tally' | 'doubted'> 
   /** The keys that have been unsettled in MOST_UNSETTLED_AUDITS running. */
   readonly restless: number;
   readonly isHalted: boolean;
-  /** Sentences, if the keys that were left alone as open may be those of a job that has died. */
-  readonly standstill?: string;
+  /** Sentences, if the keys that were left alone as open cannot be taken for merely that, as when the job has died. */
+  readonly openDoubt?: string;
   /** Sentences that change no verdict. */
   readonly notes: readonly string[];
 }
@@ -64,8 +64,8 @@ function unrestIn({ tally, restless, tableRows, sourceRows }: Evidence, { maxUns
 }
 
 export function judge(evidence: Evidence, plan: AuditPlan): { verdict: Verdict; reason: string | null } {
-  const { tally, deadLetters, unnamedKeys, standstill, notes } = evidence;
-  const open = [...doubtsIn(evidence), ...unrestIn(evidence, plan), ...(standstill ? [standstill] : [])];
+  const { tally, deadLetters, unnamedKeys, openDoubt, notes } = evidence;
+  const open = [...doubtsIn(evidence), ...unrestIn(evidence, plan), ...(openDoubt ? [openDoubt] : [])];
   const reasons = [
     ...open,
     evidence.isHalted && 'The pipeline has halted, so the table was audited as far as it got. See "trueup status".',

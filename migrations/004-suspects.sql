@@ -1,7 +1,7 @@
 -- What the latest audit of each pipeline has in hand. Unlike the audit log, it has every key. Like side_rows, it has no foreign key.
 -- Rows are JSON arrays of [canonical row, count], kept as text.
 
--- Keys on which the job may be wrong, or may only be late. They are here while an audit waits to see.
+-- Keys on which the job may be wrong, or may only be behind. They are here while an audit waits to see.
 CREATE UNLOGGED TABLE trueup.suspects (
   pipeline integer NOT NULL,
   bucket integer NOT NULL,

@@ -5,7 +5,7 @@ import { pages } from '../postgres/cursor.js';
 import type { Sql } from '../postgres/postgres.js';
 import type { Entry } from './pipelines.js';
 
-/** A key on which the job may be wrong, or may only be late. Rows have a cell for every column. */
+/** A key on which the job may be wrong, or may only be behind. Rows have a cell for every column. */
 export interface Suspect {
   readonly bucket: number;
   readonly key: string;

@@ -31,7 +31,7 @@ describe.skipIf(!HAS_SERVERS)('an audit of a topic', () => {
   beforeAll(async () => void (topics = await openTopics([KAFKA])));
   afterAll(() => topics.close());
 
-  async function scene(window: object, work: (it: Scene) => Promise<void>, scope?: object) {
+  async function scene(window: object, work: (it: Scene) => Promise<void>, scope?: object, more?: object) {
     const topic = await topics.create();
     const project = await Project.onServers({ kafka: { brokers: [KAFKA], group: uniqueName() } });
     await project.query('postgres', 'CREATE TABLE truth (k text, starts timestamp, ends timestamp, n int)');
@@ -43,6 +43,7 @@ describe.skipIf(!HAS_SERVERS)('an audit of a topic', () => {
           window: { start: 'starts', end: 'ends', ...window },
           into: { engine: 'postgres', table: 'p' },
           audit: { patience, scope, source: { postgres: project.settings.postgres, query: 'SELECT * FROM truth' } },
+          ...more,
         },
       });
     await inProcess(configure('1ms'), (trueup) =>
@@ -111,7 +112,11 @@ describe.skipIf(!HAS_SERVERS)('an audit of a topic', () => {
       expect(await trueup.audit('p')).toMatchObject({ verdict: 'inconclusive', reason, open: { keys: 5 } });
 
       await fire(row(1, 2), row(2));
-      expect(await trueup.audit('p'), 'as in a backfill').toMatchObject({ verdict: 'match', open: { keys: 3 } });
+      expect(await trueup.audit('p'), 'as in a backfill').toMatchObject({
+        verdict: 'match',
+        reason: expect.stringContaining('Event time is behind'),
+        open: { keys: 3 },
+      });
       bePatient();
       expect(await trueup.audit('p'), 'the patience is not over').toMatchObject({ verdict: 'match' });
     });
@@ -139,15 +144,43 @@ describe.skipIf(!HAS_SERVERS)('an audit of a topic', () => {
     });
   });
 
-  test('sees a dead job through a scope that holds too few windows to close any', async () => {
+  test('sees a dead job through a scope that hides the newest windows', async () => {
     const now = Math.floor(Date.now() / MINUTE);
     async function work({ trueup, fire, happen }: Scene) {
-      await fire(row(now - 600));
-      await happen(row(now - 30));
+      await fire(row(now - 30));
+      await happen(row(now - 30, 2));
       expect(await trueup.audit('p')).toMatchObject({ verdict: 'match', open: { keys: 1 } });
-      expect(await trueup.audit('p')).toMatchObject({ verdict: 'inconclusive' });
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'inconclusive', reason: expect.stringContaining('stood still') });
     }
-    await scene(TUMBLING, work, { column: 'starts', last: '1h', settle: '10m' });
+    await scene(TUMBLING, work, { column: 'starts', last: '2h', settle: '10m' });
+  });
+
+  test('is no match if windows leave the scope before they are final', async () => {
+    const now = Math.floor(Date.now() / MINUTE);
+    async function work({ trueup, fire, happen }: Scene) {
+      await fire(row(now - 30), row(now));
+      await happen(row(now - 30, 2));
+      const reason = expect.stringContaining('No window in audit.scope is final');
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'inconclusive', reason });
+    }
+    await scene({ size: '1m', lateness: '3h' }, work, { column: 'starts', last: '2h' });
+  });
+
+  test("with no key, is no match for others' sessions that an open one overlaps", async () => {
+    async function work({ trueup, fire, happen }: Scene) {
+      await fire(row(2, 1, 3), row(10, 1, 11, 'b'));
+      await happen(row(2, 5, 3), row(10, 1, 11, 'b'), row(1, 99, 12, 'a robot'));
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'inconclusive', reason: expect.stringContaining('Set key') });
+    }
+    await scene({}, work, undefined, { changelog: 'retract', key: undefined });
+  });
+
+  test('says that drift may come of one record from the far future', async () => {
+    await scene(TUMBLING, async ({ trueup, fire, happen }) => {
+      await fire(row(1), row(2e8));
+      await happen(row(1, 2), row(2e8));
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'drift', reason: expect.stringContaining('ahead of the clock') });
+    });
   });
 
   test('with no event time yet matches only until the source has a window that should be final', async () => {
