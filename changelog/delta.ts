@@ -1,7 +1,7 @@
 /** The sums of a delta changelog. They are exact: a cell is read as a whole number of its column's smallest units. */
 import { Refusal } from '../runtime/faults.js';
 import { spellType, typeName, type ColumnType } from './column-type.js';
-import { rowColumns, type Column, type Definition } from './pipeline.js';
+import { keyColumns, rowColumns, type Column, type Definition } from './pipeline.js';
 import { jsonWriter, NULL_CELL } from './row.js';
 
 const MOST_DIGITS = 38;
@@ -62,7 +62,7 @@ function overflow({ name, type, scale }: Summed, units: bigint, key: string): Re
 export function totalling(definition: Definition): Total {
   const columns = rowColumns(definition);
   const sums = columns.flatMap((column, place) => (definition.sum?.includes(column.name) ? [summed(column, place)] : []));
-  const keyJson = jsonWriter(columns.slice(0, definition.key.length));
+  const keyJson = jsonWriter(keyColumns(definition));
 
   return (row, others) => {
     if (others.length === 0) return row;

@@ -93,8 +93,13 @@ export const INTERNAL_COLUMNS: readonly string[] = ['_sign', '_row_hash', '_vers
 
 /** The columns in the order of a canonical row: the key first. */
 export function rowColumns({ key, columns }: Pick<Definition, 'key' | 'columns'>): Column[] {
-  const keyColumns = key.flatMap((name) => columns.filter((column) => column.name === name));
-  return [...keyColumns, ...columns.filter((column) => !key.includes(column.name))];
+  const first = key.flatMap((name) => columns.filter((column) => column.name === name));
+  return [...first, ...columns.filter((column) => !key.includes(column.name))];
+}
+
+/** With no key, a row is its own. */
+export function keyColumns(definition: Pick<Definition, 'key' | 'columns'>): Column[] {
+  return rowColumns(definition).slice(0, definition.key.length || undefined);
 }
 
 export function defaultMode(engine: Engine, changelog: ChangelogKind, isKeyed: boolean): Mode {

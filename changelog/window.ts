@@ -1,6 +1,6 @@
 /** A windowed result, and the window of each of its keys. */
 import type { ColumnType } from './column-type.js';
-import { rowColumns, type Definition } from './pipeline.js';
+import { keyColumns, type Definition } from './pipeline.js';
 import { NULL_CELL } from './row.js';
 
 /** The columns of a window's edges. Windows with no size are sessions, and have both edges in the key. */
@@ -55,7 +55,7 @@ export function windowReader(
   definition: Pick<Definition, 'key' | 'columns'>,
   { start, end, sizeMs = 0 }: Edges,
 ): (key: string) => Span | undefined {
-  const columns = rowColumns(definition).slice(0, definition.key.length || undefined);
+  const columns = keyColumns(definition);
   const [from, to] = [start, end].map((edge) => columns.findIndex(({ name }) => name === edge));
   return (key) => {
     const cells = key.split('\t', columns.length);

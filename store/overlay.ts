@@ -79,10 +79,7 @@ export function overlayColumns(layout: Layout): Column[] {
   return [...OWN_COLUMNS, ...rowColumns(layout)];
 }
 
-/** With no key, a row is its own. */
-export function keyColumns(layout: Layout): Column[] {
-  return rowColumns(layout).slice(0, layout.key.length || undefined);
-}
+export { keyColumns } from '../changelog/pipeline.js';
 
 /** In the order of `overlayColumns`. */
 export function overlayRows(page: readonly Owed[], includesGone: boolean): Rows {

@@ -1,7 +1,7 @@
 /** Reads some keys' rows from an upsert table. */
 import { createHash } from 'node:crypto';
 import type { Layout } from '../../changelog/layout.js';
-import { rowColumns, type Column } from '../../changelog/pipeline.js';
+import { keyColumns, rowColumns, type Column } from '../../changelog/pipeline.js';
 import { dropTrailingNulls, keyOf, NULL_CELL, unescapeText } from '../../changelog/row.js';
 import type { ClickHouse } from './clickhouse.js';
 import { declaredType } from './columns.js';
@@ -42,8 +42,7 @@ export async function lookUpRows(
   layout: Layout,
   keys: readonly string[],
 ): Promise<string[]> {
-  const columns = rowColumns(layout);
-  const key = columns.slice(0, layout.key.length);
+  const [columns, key] = [rowColumns(layout), keyColumns(layout)];
   const wanted = new Set(keys);
   const rows: string[] = [];
 

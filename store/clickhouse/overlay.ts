@@ -3,12 +3,11 @@ import { splitColumns } from '../../changelog/cells/split.js';
 import type { Rows } from '../../changelog/changes.js';
 import { isNested } from '../../changelog/column-type.js';
 import type { Layout } from '../../changelog/layout.js';
-import type { Column } from '../../changelog/pipeline.js';
+import { keyColumns, type Column } from '../../changelog/pipeline.js';
 import { Outage } from '../../runtime/faults.js';
 import { straysAmong, type Stamp } from '../ledger/corrections.js';
 import {
   CORRECTIONS,
-  keyColumns,
   overlayColumns,
   overlayRows,
   OWN_COLUMNS,

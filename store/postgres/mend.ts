@@ -2,7 +2,7 @@
 import { allRows, keyRows, type Rows } from '../../changelog/changes.js';
 import { misfitOf } from '../../changelog/fit.js';
 import { layoutOf } from '../../changelog/layout.js';
-import { rowColumns } from '../../changelog/pipeline.js';
+import { keyColumns, rowColumns } from '../../changelog/pipeline.js';
 import { hashRows } from '../../changelog/row-hash.js';
 import { keyOf } from '../../changelog/row.js';
 import type { Entry } from '../ledger/pipelines.js';
@@ -18,9 +18,8 @@ import { postgresUpsertSink } from './upsert-sink.js';
 
 /** The SQL for the key of a row of `t`, as an audit reads it. */
 async function keySql(sql: Sql, { address, definition }: Entry): Promise<string> {
-  const { length } = definition.key;
-  const columns = await asStored(sql, namesOf(address).table, rowColumns(layoutOf(definition)));
-  return renderRow(columns.slice(0, length || undefined), length, columnOf('t'));
+  const columns = await asStored(sql, namesOf(address).table, keyColumns(layoutOf(definition)));
+  return renderRow(columns, definition.key.length, columnOf('t'));
 }
 
 function rowsOf({ definition }: Entry, rows: Mending['rows']): Rows {
@@ -74,7 +73,7 @@ function upsertMender(entry: Entry): RowMender {
   const { definition } = entry;
   const { table } = namesOf(entry.address);
   const sink = postgresUpsertSink(entry);
-  const misfit = misfitOf({ ...definition, columns: rowColumns(definition).slice(0, definition.key.length) }, POSTGRES_LIMITS);
+  const misfit = misfitOf({ ...definition, columns: keyColumns(definition) }, POSTGRES_LIMITS);
 
   async function stageRemoval(snapshot: Sql, foreign: readonly string[]): Promise<(sql: Sql) => Promise<unknown>> {
     const isForeign = `${await keySql(snapshot, entry)} = ANY ($1::text[])`;

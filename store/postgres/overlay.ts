@@ -1,11 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Layout } from '../../changelog/layout.js';
-import type { Column } from '../../changelog/pipeline.js';
+import { keyColumns, type Column } from '../../changelog/pipeline.js';
 import { isStray } from '../ledger/corrections.js';
 import {
   CORRECTIONS,
-  keyColumns,
   overlayColumns,
   overlayRows,
   OWN_COLUMNS,

@@ -4,7 +4,7 @@
  */
 import { valuesAt, where, type Rows } from '../../changelog/changes.js';
 import { layoutOf } from '../../changelog/layout.js';
-import { rowColumns } from '../../changelog/pipeline.js';
+import { keyColumns, rowColumns } from '../../changelog/pipeline.js';
 import { NO_ROW, type KeyedEffect } from '../../changelog/resolve.js';
 import { dropTrailingNulls } from '../../changelog/row.js';
 import { Outage } from '../../runtime/faults.js';
@@ -30,8 +30,8 @@ export interface Swaps {
 
 export function postgresSwaps({ address, definition }: Entry): Swaps {
   const { table } = namesOf(address);
-  const columns = rowColumns(layoutOf(definition));
-  const key = columns.slice(0, definition.key.length);
+  const layout = layoutOf(definition);
+  const [columns, key] = [rowColumns(layout), keyColumns(layout)];
   const rest = columns.slice(key.length);
 
   // The search for misfits runs only if the count is short. It sees the table as it was before the change.

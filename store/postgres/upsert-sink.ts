@@ -1,6 +1,6 @@
 import { where, type Rows } from '../../changelog/changes.js';
 import { layoutOf } from '../../changelog/layout.js';
-import { rowColumns } from '../../changelog/pipeline.js';
+import { keyColumns, rowColumns } from '../../changelog/pipeline.js';
 import type { Entry } from '../ledger/pipelines.js';
 import type { Write } from '../table.js';
 import { columnArrays } from './column-arrays.js';
@@ -11,8 +11,8 @@ import { identifier, identifiers } from './quote.js';
 /** A plain table, with one row for each key. A batch has at most one row for a key. */
 export function postgresUpsertSink({ address, definition }: Entry): (rows: Rows) => Promise<Write> {
   const { table } = namesOf(address);
-  const columns = rowColumns(layoutOf(definition));
-  const key = columns.slice(0, definition.key.length);
+  const layout = layoutOf(definition);
+  const [columns, key] = [rowColumns(layout), keyColumns(layout)];
   const assignments = columns.slice(key.length).map(({ name }) => `${identifier(name)} = excluded.${identifier(name)}`);
   const put = `INSERT INTO ${table} AS t (${identifiers(columns)}) SELECT ${valuesOf(columns, 1).join(', ')}
     ON CONFLICT (${identifiers(key)}) DO ${assignments.length > 0 ? `UPDATE SET ${assignments.join(', ')}` : 'NOTHING'}`;
