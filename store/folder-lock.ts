@@ -4,8 +4,7 @@ import { dirname } from 'node:path';
 import { tryLock } from 'fs-native-extensions';
 import { messageOf, Refusal } from '../runtime/faults.js';
 
-/** Claims an embedded engine's folder until the returned function is called. The system frees it if the process dies. */
-export function lockFolder(folder: string, setting: string): () => void {
+function lockFolder(folder: string, setting: string): () => void {
   let fd: number;
   try {
     mkdirSync(dirname(folder), { recursive: true });
@@ -21,4 +20,18 @@ export function lockFolder(folder: string, setting: string): () => void {
     `Another trueup process is using ${folder}, and an embedded engine serves one at a time. ` +
       `Stop that process, or set ${setting}: URL to use a server.`,
   );
+}
+
+/**
+ * Claims an embedded engine's folder until `unlock` is called. The system frees it if the process dies. An engine that fails to
+ * open frees it too, or this process's next try would be told that another is using it.
+ */
+export async function openLocked<T>(folder: string, setting: string, open: (unlock: () => void) => Promise<T>): Promise<T> {
+  const unlock = lockFolder(folder, setting);
+  try {
+    return await open(unlock);
+  } catch (error) {
+    unlock();
+    throw error;
+  }
 }

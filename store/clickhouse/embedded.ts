@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../runtime/faults.js';
-import { lockFolder } from '../folder-lock.js';
+import { openLocked } from '../folder-lock.js';
 import { loadChdb } from './chdb.js';
 import { blockRelation, type Block, type ClickHouse, type Guard } from './clickhouse.js';
 import { classifyAnswer } from './faults.js';
@@ -33,9 +33,7 @@ function guarded(query: string, guard: Guard | undefined): string {
   return guard ? `${query} SETTINGS ${assignments(guardSettings(guard))}` : query;
 }
 
-export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse> {
-  const chdb = await loadChdb();
-  const unlock = lockFolder(folder, 'clickhouse');
+async function open(chdb: Awaited<ReturnType<typeof loadChdb>>, folder: string, unlock: () => void): Promise<ClickHouse> {
   mkdirSync(folder, { recursive: true });
   const session = new chdb.Session(folder);
   const takeTurn = turns();
@@ -78,9 +76,14 @@ export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse
       return result.text();
     });
 
-  await exchange(`CREATE DATABASE IF NOT EXISTS ${DATABASE} ENGINE = Atomic`);
-  await exchange(`USE ${DATABASE}`);
-  await exchange(`SET ${assignments(TARGET_SETTINGS)}`);
+  try {
+    await exchange(`CREATE DATABASE IF NOT EXISTS ${DATABASE} ENGINE = Atomic`);
+    await exchange(`USE ${DATABASE}`);
+    await exchange(`SET ${assignments(TARGET_SETTINGS)}`);
+  } catch (error) {
+    session.close();
+    throw error;
+  }
 
   return {
     name: NAME,
@@ -102,4 +105,9 @@ export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse
         return Promise.resolve(unlock());
       }),
   };
+}
+
+export async function openEmbeddedClickHouse(folder: string): Promise<ClickHouse> {
+  const chdb = await loadChdb();
+  return openLocked(folder, 'clickhouse', (unlock) => open(chdb, folder, unlock));
 }

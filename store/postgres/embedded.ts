@@ -2,7 +2,7 @@ import { existsSync, renameSync, rmSync } from 'node:fs';
 import { PGlite, types, type PGliteOptions } from '@electric-sql/pglite';
 import { messageOf } from '../../runtime/faults.js';
 import type { Log } from '../../runtime/log.js';
-import { lockFolder } from '../folder-lock.js';
+import { openLocked } from '../folder-lock.js';
 import { ARRAY_TYPES } from './arrays.js';
 import { classify } from './faults.js';
 import type { Parameter, Postgres, Transaction } from './postgres.js';
@@ -56,8 +56,7 @@ async function tidier(sql: Transaction): Promise<() => Promise<void>> {
   };
 }
 
-export async function openEmbeddedPostgres(folder: string, log: Log): Promise<Postgres> {
-  const unlock = lockFolder(folder, 'postgres');
+async function open(folder: string, log: Log, unlock: () => void): Promise<Postgres> {
   if (!existsSync(folder)) {
     log.info('Creating the embedded Postgres. This takes a few seconds, once.');
     await create(folder);
@@ -90,4 +89,8 @@ export async function openEmbeddedPostgres(folder: string, log: Log): Promise<Po
       unlock();
     },
   };
+}
+
+export function openEmbeddedPostgres(folder: string, log: Log): Promise<Postgres> {
+  return openLocked(folder, 'postgres', (unlock) => open(folder, log, unlock));
 }
