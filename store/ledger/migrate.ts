@@ -3,6 +3,7 @@ import { Refusal } from '../../runtime/faults.js';
 import { packageFile } from '../../runtime/package-file.js';
 import { takeNamedLock } from '../postgres/named-lock.js';
 import type { Postgres, Sql } from '../postgres/postgres.js';
+import { findSchema } from '../postgres/privileges.js';
 
 const OLDEST_POSTGRES = 150000;
 
@@ -49,8 +50,7 @@ export async function migrate(postgres: Postgres): Promise<void> {
     const applied = await appliedCount(postgres, sql, files.length);
     if (applied === 0) {
       // IF NOT EXISTS would still need the right to create a schema, which an administrator may have made instead.
-      const schemas = await sql.query(`SELECT FROM pg_namespace WHERE nspname = 'trueup'`);
-      if (schemas.length === 0) await sql.script('CREATE SCHEMA trueup');
+      if (!(await findSchema(sql, 'trueup'))) await sql.script('CREATE SCHEMA trueup');
       await sql.script(
         'CREATE TABLE trueup.migrations (number integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())',
       );

@@ -3,17 +3,17 @@ import { unsafe, type Problem } from '../problems.js';
 import { MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
 import type { Sql } from './postgres.js';
 
-export const WRITING = ['SELECT', 'INSERT', 'UPDATE', 'DELETE'];
+const WRITING = ['SELECT', 'INSERT', 'UPDATE', 'DELETE'];
 
 /** Something that privileges are granted on. It goes by its oid, since even a name's look-up needs the use of its schema. */
-export interface Grantable {
+interface Grantable {
   readonly oid: number;
   /** In SQL. */
   readonly name: string;
 }
 
 /** A GRANT of those of the privileges that the user lacks. */
-export async function grantsOn(
+async function grantsOn(
   sql: Sql,
   kind: 'database' | 'schema' | 'table' | 'sequence',
   { oid, name }: Grantable,
@@ -29,6 +29,26 @@ export async function grantsOn(
 
 export async function findSchema(sql: Sql, name: string): Promise<Grantable | undefined> {
   return (await sql.query<Grantable>('SELECT oid, quote_ident(nspname) AS name FROM pg_namespace WHERE nspname = $1', [name]))[0];
+}
+
+/** The GRANTs that the user lacks to make one of trueup's own schemas, or to write and add to the one that is there. */
+export async function ownSchemaGrants(sql: Sql, name: string, { hasSerials = false } = {}): Promise<string[]> {
+  const schema = await findSchema(sql, name);
+  const [{ user, ...database }] = await sql.query<Grantable & { user: string }>(
+    `SELECT oid, quote_ident(datname) AS name, quote_ident(current_user) AS "user" FROM pg_database WHERE datname = current_database()`,
+  );
+  if (!schema) return grantsOn(sql, 'database', database, ['CREATE']);
+  const closed = await sql.query<{ isSequence: boolean }>(
+    `SELECT DISTINCT relkind = 'S' AS "isSequence" FROM pg_class, unnest(string_to_array($2, ',')) it WHERE relnamespace = $1::oid AND
+       CASE relkind WHEN 'r' THEN NOT has_table_privilege(oid, it) WHEN 'S' THEN $3 AND NOT has_sequence_privilege(oid, 'USAGE') END
+     ORDER BY 1`,
+    [schema.oid, WRITING.join(), hasSerials],
+  );
+  const lacking = closed.map(({ isSequence }) => (isSequence ? 'USAGE ON ALL SEQUENCES' : `${WRITING.join(', ')} ON ALL TABLES`));
+  return [
+    ...(await grantsOn(sql, 'schema', schema, ['USAGE', 'CREATE'])),
+    ...lacking.map((what) => `GRANT ${what} IN SCHEMA ${schema.name} TO ${user}`),
+  ];
 }
 
 /** What the user lacks for a run. */

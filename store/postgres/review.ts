@@ -17,6 +17,7 @@ import {
   type Names,
 } from './layout.js';
 import type { Sql } from './postgres.js';
+import { findSchema } from './privileges.js';
 import { identifier } from './quote.js';
 
 /** The columns that are NOT NULL, and would be given NULL. */
@@ -98,9 +99,9 @@ export async function review(sql: Sql, address: Address, layout: Layout): Promis
   const names = namesOf(address);
   const shape = await shapeOf(sql, names);
   if (!shape) {
-    const schemas = await sql.query('SELECT FROM pg_namespace WHERE nspname = $1', [address.schema]);
+    const schema = await findSchema(sql, address.schema);
     return [
-      ...(schemas.length > 0 ? [] : [unsafe('it has no schema', `CREATE SCHEMA ${identifier(address.schema)}`)]),
+      ...(schema ? [] : [unsafe('it has no schema', `CREATE SCHEMA ${identifier(address.schema)}`)]),
       ...(layout.into.isUsers ? [missingTable(...createTable(names, layout))] : []),
     ];
   }
