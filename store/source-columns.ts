@@ -93,10 +93,6 @@ export function renderedType(type: ScalarType, { family }: ResultColumn): Scalar
   return family === 'exact' && (type.kind === 'integer' || type.kind === 'interval') ? ANY_EXACT : type;
 }
 
-/** A column whose SQL gives its cell, which `renderRow` then leaves as it is. */
-export const asCell = (column: Column): Column & { isCell: true } => ({ ...column, isCell: true });
-export const isCell = (column: Column): boolean => 'isCell' in column;
-
 /** The user's query, as what follows FROM. It runs read-only. */
 export interface SourceQuery {
   readonly from: string;

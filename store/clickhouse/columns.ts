@@ -2,7 +2,6 @@
 import { isNested, type ColumnType, type RowField, type ScalarType } from '../../changelog/column-type.js';
 import type { Column, Limits } from '../../changelog/pipeline.js';
 import { NULL_CELL, unescapeText } from '../../changelog/row.js';
-import { isCell } from '../source-columns.js';
 import { renderCell } from './nested.js';
 import { identifier, literal } from './quote.js';
 import { resultColumn } from './result-type.js';
@@ -90,6 +89,10 @@ export function scalarCell(type: ScalarType, value: string, isKey: boolean): str
       return `toString(${value})`;
   }
 }
+
+/** A column whose SQL gives its cell, which `renderRow` then leaves as it is. */
+export const asCell = (column: Column): Column & { isCell: true } => ({ ...column, isCell: true });
+export const isCell = (column: Column): boolean => 'isCell' in column;
 
 /** A canonical row with a cell for every column. `valueOf` gives each column's SQL. */
 export function renderRow(columns: readonly Column[], keyWidth: number, valueOf: (column: Column) => string): string {

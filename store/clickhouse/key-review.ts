@@ -1,7 +1,6 @@
 /** Whether a table's sorting key, partition key and TTL let rows meet the rows that cancel or replace them. */
 import { bareName, listItems, masked, namesIn } from '../../changelog/expressions.js';
-import type { Layout } from '../../changelog/layout.js';
-import { nameInTable } from '../../changelog/layout.js';
+import { nameInTable, type Layout } from '../../changelog/layout.js';
 import { note, unsafe, type Problem } from '../problems.js';
 import { Rejection } from '../rejection.js';
 import { columnsBehind, type Shape, type StoredColumn } from './catalog.js';

@@ -3,9 +3,8 @@ import type { Column } from '../../changelog/pipeline.js';
 import { NULL_CELL } from '../../changelog/row.js';
 import { addLines, noDigests } from '../digests.js';
 import { bitmapOf, BUCKET_BITS, KEY_HASH, MOST_LISTED, type CountedRow, type Filter, type Relation } from '../relation.js';
-import { isCell } from '../source-columns.js';
 import type { ClickHouse } from './clickhouse.js';
-import { plainColumn, renderRow } from './columns.js';
+import { isCell, plainColumn, renderRow } from './columns.js';
 import { literal } from './quote.js';
 
 const DAY_MS = 86_400_000;

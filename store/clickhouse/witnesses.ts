@@ -8,7 +8,7 @@ import { layoutOf, type Layout } from '../../changelog/layout.js';
 import type { Effect } from '../../changelog/net.js';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { NULL_CELL } from '../../changelog/row.js';
-import { HASH_WORDS } from '../../changelog/row-hash.js';
+import { hexOfHash } from '../../changelog/row-hash.js';
 import type { Lease, Parcel, Witness } from '../ledger/outbox.js';
 import { hashValue } from './block.js';
 import { columnsBehind, type Shape } from './catalog.js';
@@ -63,9 +63,7 @@ export function chooseWitnesses(effect: Effect, definition: Definition): Witness
   const aging = agingColumn(definition);
   const newest = aging < 0 ? first : newestRow(effect, aging);
   return [...new Set([first, newest, picks[picks.length >> 1], picks[picks.length - 1]])].map((i) => ({
-    hash: Array.from(hashes.subarray(i * HASH_WORDS, (i + 1) * HASH_WORDS), (word) =>
-      (word >>> 0).toString(16).padStart(8, '0'),
-    ).join(''),
+    hash: hexOfHash(hashes, i),
     weight: changes.weights[i],
     cells: changes
       .rowText(i)

@@ -1,7 +1,6 @@
 /** How each column type is declared in Postgres, and the SQL between its values and canonical cells. */
 import { isNested, type ColumnType, type ScalarType } from '../../changelog/column-type.js';
 import type { Column, Limits } from '../../changelog/pipeline.js';
-import { isCell } from '../source-columns.js';
 import { arrayCell, jsonCell } from './nested.js';
 import { identifier } from './quote.js';
 import { scalarCell } from './scalar-cell.js';
@@ -70,10 +69,14 @@ export function cell(type: ColumnType, value: string, isKey: boolean): string {
   return item ? arrayCell(item, value, isKey, scalarCell) : jsonCell(type, value, isKey);
 }
 
+/** A canonical row, given the SQL of its cells. */
+export function joinCells(cells: readonly string[]): string {
+  return String.raw`array_to_string(ARRAY[${cells.join(', ')}], E'\t', E'\\N')`;
+}
+
 /** A canonical row with a cell for every column. `valueOf` gives each column's SQL. */
 export function renderRow(columns: readonly Column[], keyWidth: number, valueOf: (column: Column) => string): string {
-  const cells = columns.map((column, c) => (isCell(column) ? valueOf(column) : cell(column.type, valueOf(column), c < keyWidth)));
-  return String.raw`array_to_string(ARRAY[${cells.join(', ')}], E'\t', E'\\N')`;
+  return joinCells(columns.map((column, c) => cell(column.type, valueOf(column), c < keyWidth)));
 }
 
 /** Gives a column's SQL in the relation that has this alias. */

@@ -1,7 +1,7 @@
 import { codeOf, isUntrustedCertificate, messageOf, Outage, Refusal } from '../../runtime/faults.js';
 import { Rejection } from '../rejection.js';
 
-export const UNDEFINED_TABLE = '42P01';
+const UNDEFINED_TABLE = '42P01';
 export const UNDEFINED_COLUMN = '42703';
 export const UNIQUE_VIOLATION = '23505';
 export const DEPENDENT_OBJECTS = '2BP01';

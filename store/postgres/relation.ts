@@ -4,7 +4,7 @@ import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import type { Relation } from '../relation.js';
 import { asRendered } from '../source-columns.js';
 import type { Address } from '../table.js';
-import { cell, columnOf } from './columns.js';
+import { cell, columnOf, joinCells } from './columns.js';
 import { boundTest, countedRelation, where } from './counted.js';
 import { inBuckets, integerKeyHash, keyHashOf } from './key-hash.js';
 import { namesOf } from './layout.js';
@@ -20,9 +20,7 @@ export interface TypedRows {
   readonly from: string;
 }
 
-function joined(values: readonly Value[]): string {
-  return String.raw`array_to_string(ARRAY[${values.map(({ cell }) => cell).join(', ')}], E'\t', E'\\N')`;
-}
+const joined = (values: readonly Value[]): string => joinCells(values.map(({ cell }) => cell));
 
 /** It tests the value itself, so that an index can be used and partitions left out. */
 function typedTest(bound: Bound, { cell, held }: Required<Value>): string {
