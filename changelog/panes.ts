@@ -58,7 +58,9 @@ export function paneReader(definition: Definition, edges: Edges): (keys: readonl
 export function touchesOf(definition: Definition, edges: Edges, records: Records): { touches: Touch[]; panes: Pane[] } {
   const { changes } = records;
   const columns = rowColumns(definition);
+  // It ends at the last edge, so that a window keeps its hash when a column is added.
   const isEdge = columns.map(({ name }) => name === edges.start || name === edges.end);
+  isEdge.length = isEdge.lastIndexOf(true) + 1;
   function edgesOf(row: string): string {
     const cells = row.split('\t');
     return isEdge.map((is, c) => (is && cells.at(c)) || NULL_CELL).join('\t');

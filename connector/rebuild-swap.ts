@@ -1,8 +1,10 @@
 /** The moment at which a shadow takes the pipeline's place, under the pipeline's lock. */
+import { isDeepStrictEqual } from 'node:util';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { counted } from '../runtime/words.js';
 import { logRepair } from '../store/ledger/audit-repairs.js';
 import { countCorrections } from '../store/ledger/corrections.js';
+import { readViewEdges } from '../store/ledger/event-time.js';
 import { lockPipeline, whileAlive } from '../store/ledger/lock.js';
 import { findEntry, setIdentity, withEntry, type Entry } from '../store/ledger/pipelines.js';
 import { readOrigins } from '../store/ledger/positions.js';
@@ -64,11 +66,13 @@ export async function swap({ stores, retry, stopping }: Worker, pipeline: Pipeli
     const { table } = shadow.address;
     if (address.engine === 'clickhouse')
       return promote(sql, name, shadow, { ...place, swap: { table, former: (old ?? shadow).uid } });
+    const edges = await readViewEdges(sql, address);
     await promote(sql, name, shadow, { address, definition });
+    const hasNewEdges = !isDeepStrictEqual(edges, await readViewEdges(sql, address));
     const entry = { ...shadow, ...place, name };
     if (!pipeline.window) await (await openTable(stores, entry)).revised.drop(sql);
     await setIdentity(sql, entry, await swapIn.swapIn(sql, entry, table, before));
-    if (pipeline.window) await (await openWindowsView(stores, entry)).refill(sql);
+    if (pipeline.window) await (await openWindowsView(stores, entry)).refill(sql, hasNewEdges);
   }
 
   await retry(() => withEntry(postgres, name, inLedger), stopping);

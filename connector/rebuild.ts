@@ -15,6 +15,7 @@ import { createShadow, dropShadow } from '../store/swap-shadow.js';
 import { openSwapIn, settledEntry } from '../store/swap.js';
 import type { Address } from '../store/table.js';
 import { locate, openTable } from '../store/tables.js';
+import { viewEdgesOf } from '../store/windows-view.js';
 import { prepare } from './prepare.js';
 import { checkLosses, checkPlace, checkViewNames, writerOf } from './rebuild-review.js';
 import { beginningOf, type Point } from './rebuild-start.js';
@@ -86,7 +87,7 @@ async function begin(
   const old = found?.swap ? await settledEntry(stores, name) : found;
   const definition = old ? redefine(old.definition, pipeline.definition) : pipeline.definition;
   const place = { address: await locate(stores, definition.into), definition };
-  const request = JSON.stringify([from, order.point ?? null, place.address, storeDefinition(definition)]);
+  const request = JSON.stringify([from, order.point ?? null, place.address, storeDefinition(definition), viewEdgesOf(pipeline)]);
   if (found?.swap && found.rebuildRequest === request) return { place };
 
   await checkPlace(stores, postgres, name, place, old, order.isForced);

@@ -18,6 +18,9 @@ import type { Sql } from '../store/postgres/postgres.js';
 import { areSameEdges } from '../store/windows-view.js';
 import type { WindowsView } from '../store/windows.js';
 
+/** More than any time zone is ahead of UTC. */
+const AHEAD_MS = 86_400_000;
+
 export interface Windows {
   readonly view: WindowsView;
   /** `records` must not have been netted yet. The write comes after that of the rows, and is given its merges. */
@@ -49,12 +52,20 @@ function overrunWarning({ name, whereIs }: Pipeline, latenessMs: number, { lateM
   );
 }
 
+function futureWarning({ name }: Pipeline, startMs: number): string | undefined {
+  if (startMs <= Date.now() + AHEAD_MS) return undefined;
+  return (
+    `A window starts at ${new Date(startMs).toISOString()}. Event time will follow it, and make every earlier window final. ` +
+    `If that time is wrong, run SELECT trueup.forget_event_time('${configuredName(name)}') in the ledger, and then restart a worker.`
+  );
+}
+
 export function trackWindows(pipeline: Pipeline, window: Window, entry: Entry, view: WindowsView, log: Log): Windows {
   const { definition } = entry;
   const [isKeyed, panesOf, toJson] = [definition.key.length > 0, paneReader(definition, window), keyJson(entry, window)];
   const warned = new Set<string>();
 
-  function warnOnce(kind: 'overrun' | 'shape', warning: string | undefined): void {
+  function warnOnce(kind: 'overrun' | 'shape' | 'future', warning: string | undefined): void {
     if (warning === undefined || warned.has(kind)) return;
     warned.add(kind);
     log.warn(warning);
@@ -96,6 +107,7 @@ export function trackWindows(pipeline: Pipeline, window: Window, entry: Entry, v
       warnOnce('overrun', tally.worst && overrunWarning(pipeline, latenessMs, tally.worst));
       const fault = shapeFault(window, panes, clock.partitions.find(({ startMs }) => startMs !== null)?.startMs ?? undefined);
       warnOnce('shape', fault && `${fault} (${pipeline.whereIs('window')}).`);
+      if (!clock.edges.areAllFinal) warnOnce('future', futureWarning(pipeline, Math.max(...starts.values())));
 
       const kept = retentionBounds(definition, pipeline.retention, Date.now()).at(0);
       const hasExpired = kept !== undefined && (await forgetHistories(sql, entry, batch, kept.from));

@@ -24,6 +24,19 @@ CREATE TABLE trueup.partition_times (
   PRIMARY KEY (pipeline, partition)
 );
 
+-- The way back from a window that starts far in the future. The next run fills TABLE_revised anew.
+CREATE FUNCTION trueup.forget_event_time(pipeline_name text) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  locked integer;
+BEGIN
+  SELECT id INTO locked FROM trueup.pipelines WHERE name = pipeline_name FOR NO KEY UPDATE;
+  UPDATE trueup.event_times SET event_time_ms = NULL, is_shown = false, held_since = NULL, held_batch = NULL, held_ms = NULL
+  WHERE pipeline = locked;
+  IF NOT FOUND THEN RAISE 'No pipeline with a window is called %. "trueup status" lists the names.', pipeline_name; END IF;
+  DELETE FROM trueup.partition_times WHERE pipeline = locked;
+END
+$$;
+
 -- Revisions, by how far past their window's end they came. A bucket goes by its upper edge, which it leaves out.
 CREATE TABLE trueup.revision_counts (
   pipeline integer NOT NULL REFERENCES trueup.event_times ON DELETE CASCADE,

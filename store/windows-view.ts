@@ -33,7 +33,8 @@ export function areSameEdges(a: Edges, b: Edges): boolean {
 export interface WindowColumns {
   /** Revisions are counted for the rows that are equal in these: the key, or where there is none, the window's edges. */
   readonly counted: readonly Column[];
-  /** A window ends `plusMs` after the time in `last`. */
+  /** A window starts at the time in `first`, and ends `plusMs` after the time in `last`. */
+  readonly first: Column;
   readonly last: Column;
   readonly plusMs: number;
 }
@@ -42,12 +43,22 @@ export interface WindowColumns {
 export function windowColumns(layout: Layout, { start, end, sizeMs = 0 }: Edges): WindowColumns {
   const key = keyColumns(layout);
   const edges = [start, end].flatMap((edge) => key.filter(({ name }) => edge && name === nameInTable(layout.into, edge)));
-  return { counted: layout.key.length > 0 ? key : edges, last: edges[edges.length - 1], plusMs: edges.length > 1 ? 0 : sizeMs };
+  return {
+    counted: layout.key.length > 0 ? key : edges,
+    first: edges[0],
+    last: edges[edges.length - 1],
+    plusMs: edges.length > 1 ? 0 : sizeMs,
+  };
 }
 
-/** The view's own columns. `endMs` is SQL for a window's end, `horizon` a query, and the rows have `_trueup_corrected`. */
-export function stateColumns({ areAllFinal }: ViewEdges, endMs: string, horizon: string, revisions: string): string {
-  const open = areAllFinal ? '' : `WHEN NOT coalesce(${endMs} < (${horizon}), false) THEN 'open' `;
+/** The view's own columns. `span` is SQL for a window's edges, `horizon` a query, and the rows have `_trueup_corrected`. */
+export function stateColumns(
+  { areAllFinal }: ViewEdges,
+  span: Record<'start' | 'endMs', string>,
+  horizon: string,
+  revisions: string,
+): string {
+  const open = areAllFinal ? '' : `WHEN ${span.start} IS NULL OR NOT coalesce(${span.endMs} < (${horizon}), false) THEN 'open' `;
   return (
     `CASE ${open}WHEN _trueup_corrected THEN 'corrected' ELSE 'final' END AS ${STATE_COLUMN}, ` +
     `coalesce(${revisions}, 0) AS ${REVISIONS_COLUMN}`

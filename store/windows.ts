@@ -2,7 +2,7 @@
 import type { Pipeline } from '../changelog/pipeline.js';
 import type { Refusal } from '../runtime/faults.js';
 import { gone } from './ledger/commit.js';
-import { forgetWindow, readClock, saveWindow, setShown } from './ledger/event-time.js';
+import { forgetWindow, isClockOf, readClock, saveWindow, setShown } from './ledger/event-time.js';
 import { configuredName, withEntry, type Entry } from './ledger/pipelines.js';
 import { clearDebt, owe, payDebt, readDebt } from './ledger/window-debts.js';
 import type { Presence } from './overlay.js';
@@ -11,14 +11,14 @@ import { nameTaken, type Who } from './refusals.js';
 import { Rejection } from './rejection.js';
 import type { Stores } from './stores.js';
 import { openTable } from './tables.js';
-import { areSameEdges, viewEdgesOf, WINDOWS } from './windows-view.js';
+import { viewEdgesOf, WINDOWS } from './windows-view.js';
 
 /** `sql` is a transaction that has the pipeline's lock. A method that takes none must be called outside any. */
 export interface WindowsView {
   /** Makes it, brings it in line with the configuration, or drops it where that has no window. The overlay must be there. */
   offer(pipeline: Pipeline): Promise<void>;
-  /** Fills it anew from the ledger, if it is there. */
-  refill(sql: Sql): Promise<void>;
+  /** Fills it anew from the ledger, if it is there. Unless its edges are new, its table stays, with its owner and grants. */
+  refill(sql: Sql, hasNewEdges: boolean): Promise<void>;
   /** Tells it of the horizon, and of the counts that have changed since this batch. Postgres has them at once. */
   owe(sql: Sql, firstBatch: number): Promise<void>;
   /** Gives ClickHouse what is owed, as far as the table has those batches' blocks. True if some must wait for theirs. */
@@ -54,9 +54,9 @@ export async function openWindowsView(stores: Stores, entry: Entry): Promise<Win
     if (isLocal) await pay(sql);
   }
 
-  async function fill(sql: Sql): Promise<void> {
+  async function fill(sql: Sql, remakes = true): Promise<void> {
     await revised.empty(sql);
-    await revised.make(sql);
+    if (remakes) await revised.make(sql);
     await setShown(sql, entry, true);
     await oweSince(sql, 0);
   }
@@ -77,8 +77,7 @@ export async function openWindowsView(stores: Stores, entry: Entry): Promise<Win
       if (entry.name !== configuredName(entry.name))
         return locked(async (sql) => void (await saveWindow(sql, entry, edges, latenessMs)));
       const [clock, { table, view }] = [await readClock(postgres, entry), await revised.look(postgres)];
-      const isCurrent = clock?.isShown && clock.latenessMs === latenessMs && areSameEdges(clock.edges, edges);
-      if (isCurrent && table === 'own' && view === 'own') return;
+      if (clock?.isShown && isClockOf(clock, pipeline.window) && table === 'own' && view === 'own') return;
       // ClickHouse's table outlives a transaction that fails, so it is first committed that it lacks its rows.
       if (clock?.isShown && !table) await locked((sql) => setShown(sql, entry, false));
       await locked(async (sql, batch) => {
@@ -90,7 +89,7 @@ export async function openWindowsView(stores: Stores, entry: Entry): Promise<Win
         await oweSince(sql, batch);
       });
     },
-    refill: async (sql) => ((await revised.look(sql)).view === 'own' ? fill(sql) : undefined),
+    refill: async (sql, hasNewEdges) => ((await revised.look(sql)).view === 'own' ? fill(sql, hasNewEdges) : undefined),
     owe: oweSince,
     deliver: async () => !isLocal && pay(postgres),
   };

@@ -20,13 +20,14 @@ function epochMs({ name, type }: Column): string {
 
 function createWindows(address: Address, layout: Layout, edges: ViewEdges, live: Held): string {
   const { windows, revised } = namesOf(address);
-  const { counted, last, plusMs } = windowColumns(layout, edges);
+  const { counted, first, last, plusMs } = windowColumns(layout, edges);
+  const span = { start: identifier(first.name), endMs: `${epochMs(last)} + ${plusMs}` };
   const key = keyBytes(counted, live);
   // As a scalar it is read before the rows are, so they are at least as new as it is.
   const horizon = `SELECT _trueup_count FROM ${inForce(revised)} AND _trueup_key = '${HORIZON_KEY}'`;
   const counts = `SELECT ${key} AS _trueup_of, _trueup_count FROM ${inForce(revised)} AND _trueup_key != '${HORIZON_KEY}'`;
   return (
-    `CREATE OR REPLACE VIEW ${windows} AS SELECT ${stateColumns(edges, `${epochMs(last)} + ${plusMs}`, horizon, '_trueup_count')}, ` +
+    `CREATE OR REPLACE VIEW ${windows} AS SELECT ${stateColumns(edges, span, horizon, '_trueup_count')}, ` +
     `${identifiers(layout.columns)} FROM (${correctedRows(address, layout, live, true)}) AS _trueup_rows ` +
     `ALL LEFT JOIN (${counts}) AS _trueup_counts ON ${key} = _trueup_of`
   );

@@ -1,7 +1,8 @@
 /** A pipeline's event time, in epoch milliseconds. All that changes it needs the pipeline's lock. */
+import type { Window } from '../../changelog/window.js';
 import type { Sql } from '../postgres/postgres.js';
 import type { Address } from '../table.js';
-import type { ViewEdges } from '../windows-view.js';
+import { areSameEdges, type ViewEdges } from '../windows-view.js';
 import type { Entry } from './pipelines.js';
 
 export interface PartitionTime {
@@ -52,6 +53,11 @@ export async function readClock(sql: Sql, { id }: Pick<Entry, 'id'>): Promise<Cl
     [id],
   );
   return rows[0];
+}
+
+/** Whether the ledger has this window, or like the configuration none. */
+export function isClockOf(clock: Clock | undefined, window: Window | undefined): boolean {
+  return clock && window ? clock.latenessMs === window.latenessMs && areSameEdges(clock.edges, window) : !clock && !window;
 }
 
 /** Those of the pipeline that writes this table. */

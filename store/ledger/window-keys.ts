@@ -62,7 +62,7 @@ export async function writeHistories(
        AS v (first, hash, last, firings, row, vacated, age, key, json)
      ON CONFLICT (pipeline, start_ms, key_hash) DO UPDATE SET firings = excluded.firings, row_hash = excluded.row_hash,
        vacated = excluded.vacated, age = coalesce(excluded.age, k.age), key_text = coalesce(k.key_text, excluded.key_text),
-       key = coalesce(k.key, excluded.key), batch = coalesce(excluded.batch, k.batch)`,
+       key = coalesce(k.key, excluded.key), batch = CASE WHEN k.firings > 1 THEN $2 ELSE coalesce(excluded.batch, k.batch) END`,
     [
       id,
       batch,

@@ -10,12 +10,13 @@ import type { Sql } from './postgres.js';
 
 function createWindows(address: Address, layout: Layout, edges: ViewEdges): string {
   const { windows, revised } = namesOf(address);
-  const { counted, last, plusMs } = windowColumns(layout, edges);
+  const { counted, first, last, plusMs } = windowColumns(layout, edges);
   const own = columnOf('l');
   const ms = last.type.kind === 'integer' ? `${own(last)}::numeric` : `ceil(extract(epoch FROM ${own(last)}) * 1000)`;
+  const span = { start: own(first), endMs: `${ms} + ${plusMs}` };
   const horizon = `SELECT max(_trueup_count) FROM ${revised} WHERE _trueup_key = '${HORIZON_KEY}'`;
   return (
-    `CREATE OR REPLACE VIEW ${windows} AS SELECT ${stateColumns(edges, `${ms} + ${plusMs}`, horizon, 'o._trueup_count')}, ` +
+    `CREATE OR REPLACE VIEW ${windows} AS SELECT ${stateColumns(edges, span, horizon, 'o._trueup_count')}, ` +
     `${layout.columns.map(own).join(', ')} FROM (${correctedRows(address, layout, true)}) l ` +
     `LEFT JOIN ${revised} o ON o._trueup_key <> '${HORIZON_KEY}' AND ${sameKey(layout, counted)}`
   );

@@ -3,12 +3,15 @@ import { passOverIdle } from '../../connector/idle.js';
 import { prepare } from '../../connector/prepare.js';
 import type { Worker } from '../../connector/worker.js';
 import { SILENT } from '../../runtime/log.js';
+import { seed } from '../changelog/seed.js';
 import { projectOnKafka, useTopics } from '../faults/on-kafka.js';
 import { proxyTo } from '../faults/proxies.js';
 import { openTopics } from '../kafka/topics.js';
 import { inProcess, type InProcess } from '../product/in-process.js';
 import { ENGINES, HAS_SERVERS, KAFKA, until, type Project } from '../product/project.js';
-import { clicks, firing, shown, standing } from './windowed.js';
+import { seeded } from '../product/totals.js';
+import { seenDuring } from '../rebuild/rebuilding.js';
+import { clicks, firing, shown, standing, warningsOfRun } from './windowed.js';
 
 /** As if the partitions that hold event time back had done so for an hour. */
 const waitAnHour = (project: Project) =>
@@ -56,6 +59,58 @@ describe.skipIf(!HAS_SERVERS)('event time', () => {
       await trueup.run('p');
       expect(await standing(trueup)).toEqual({ minute: 2, revisions: 3, tooLate: 1 });
     });
+  });
+
+  test.for(ENGINES)('shows no row as final that then changes, while two workers count revisions in %s', async (engine) => {
+    const [topic, { project }, pick] = await Promise.all([topics().create({ partitions: 2 }), projectOnKafka(), seeded(seed)]);
+    const settings = { window: { ...PATIENT.window, lateness: '1m' }, batch: { records: 30 } };
+    project.configure({ p: clicks({ topic }, { engine }, settings) });
+    const last = new Map<string, { n: number; minute: number; revisions: number }>();
+    function fire(partition: number, i: number) {
+      const [page, minute] = [`p${partition} ${pick(4)}`, Math.floor(i / 20) - (i % 2)];
+      const was = last.get(`${page} ${minute}`);
+      const now = was && pick(3) === 0 ? was : { n: i * 2 + partition, minute, revisions: was ? was.revisions + 1 : 0 };
+      last.set(`${page} ${minute}`, now);
+      return firing(page, minute, now.n);
+    }
+    await inProcess(project, async (trueup) => {
+      await trueup.run('p');
+      for (const partition of [0, 1])
+        await topics().send(
+          topic,
+          partition,
+          Array.from({ length: 120 }, (_, i) => fire(partition, i)),
+        );
+      const seen = await seenDuring(project, engine, `SELECT n FROM p_windows WHERE _state = 'final'`, async () => {
+        const warnings = await Promise.all([
+          warningsOfRun(trueup, [0]),
+          inProcess(project, (other) => warningsOfRun(other, [1])),
+        ]);
+        expect(warnings.flat().filter((it) => it.includes('final'))).toEqual([]);
+      });
+      const rows = [...last.values()].sort((a, b) => a.n - b.n);
+      expect(await shown(project, engine)).toEqual(
+        rows.map((it) => `${it.n} ${it.minute <= 3 ? 'final' : 'open'} ${it.revisions}`),
+      );
+      const everFinal = new Set(seen.flatMap((it) => (it ? it.split(',').map(Number) : [])));
+      expect(everFinal).toEqual(new Set(rows.filter(({ minute }) => minute <= 3).map(({ n }) => n)));
+    });
+  });
+
+  test.for(ENGINES)('is taken back from the far future by the statement in the warning, in %s', async (engine) => {
+    const [topic, { project }] = await Promise.all([topics().create(), projectOnKafka()]);
+    project.configure({ p: clicks({ topic }, { engine }) });
+    await topics().send(topic, 0, [firing('a', 0, 1), firing('a', 0, 2), firing('z', 100 * 365 * 1440, 3)]);
+    await inProcess(project, async (trueup) => {
+      const [warning] = await warningsOfRun(trueup);
+      expect(warning).toContain('A window starts at 2119-');
+      expect(await shown(project, engine)).toEqual(['2 final 1', '3 open 0']);
+      await project.query('postgres', /SELECT \S+\)/.exec(warning)![0]);
+      await topics().send(topic, 0, [firing('a', 1, 4)]);
+      expect(await warningsOfRun(trueup)).toEqual([]);
+    });
+    expect(await shown(project, engine)).toEqual(['2 final 1', '3 open 0', '4 open 0']);
+    await expect(project.query('postgres', `SELECT trueup.forget_event_time('q')`)).rejects.toThrow('No pipeline');
   });
 
   test('passes a silent partition, but none that has unread records, however long they wait', async () => {

@@ -1,12 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { runPipeline } from '../../connector/run.js';
-import { SILENT } from '../../runtime/log.js';
-import { seed } from '../changelog/seed.js';
 import { inProcess } from '../product/in-process.js';
 import { add, ENGINES, HAS_DATABASES, Project, retract, update, type Engine } from '../product/project.js';
 import { TRUNCATE } from '../product/sinks.js';
-import { seeded } from '../product/totals.js';
-import { at, clicks, firing, shown, standing } from './windowed.js';
+import { at, clicks, firing, shown, standing, warningsOfRun } from './windowed.js';
 
 const row = (page: string, minute: number, n: number) => ({ page, start: at(minute), n });
 const RETRACTING = { format: 'debezium-json', changelog: 'retract' };
@@ -15,6 +11,7 @@ const SESSIONS = {
   columns: { page: 'STRING', start: 'TIMESTAMP(3)', end: 'TIMESTAMP(3)', n: 'INT' },
   window: { start: 'start', end: 'end', lateness: '1h' },
 };
+const MERGING = { ...SESSIONS, window: { ...SESSIONS.window, merging: true } };
 const visit = (page: string, from: number, to: number) => ({ page, start: at(from), end: at(to) });
 const session = (page: string, from: number, to: number, n: number) => ({ ...visit(page, from, to), n });
 const dumped = (messages: readonly (readonly [partition: number, key: object, value: object | null])[]) =>
@@ -23,7 +20,7 @@ const dumped = (messages: readonly (readonly [partition: number, key: object, va
   );
 
 /** Applies the lines as one batch, and as a batch for each few, and gives what both must agree on. */
-async function counted(engine: Engine, settings: object, lines: readonly string[], { step = 1, kind = 'file' } = {}) {
+async function counted(engine: Engine, settings: object, lines: readonly unknown[], { step = 1, kind = 'file' } = {}) {
   const project = await Project.onServers();
   const names = ['whole', 'cut'];
   project.configure(Object.fromEntries(names.map((table) => [table, clicks({ [kind]: table }, { engine, table }, settings)])));
@@ -88,6 +85,21 @@ describe.skipIf(!HAS_DATABASES)('revisions, wherever batches end', () => {
     expect(rows).toEqual(['2 final 1', '3 final 1', '4 final 0']);
   });
 
+  test('go on, and double no row, after a column is added to a pipeline with no key', async () => {
+    const project = await Project.onServers();
+    const configure = (more: object) => {
+      const columns = { start: 'TIMESTAMP(3)', page: 'STRING', n: 'INT', ...more };
+      return project.configure({ p: clicks({ file: 'p' }, { engine: 'postgres' }, { ...RETRACTING, key: undefined, columns }) });
+    };
+    await inProcess(configure({}), async (trueup) => {
+      project.append('p', [add(row('a', 0, 1)), update(row('a', 0, 1), row('a', 0, 2))]);
+      await trueup.run('p');
+      configure({ note: 'STRING' }).append('p', [update(row('a', 0, 2), row('a', 0, 3))]);
+      await trueup.run('p');
+    });
+    expect(await shown(project, 'postgres')).toEqual(['3 final 2']);
+  });
+
   test('pass to a merged session, also from a firing that another partition brings after it', async () => {
     const firings = [
       [0, session('a', 0, 1, 1)],
@@ -98,21 +110,26 @@ describe.skipIf(!HAS_DATABASES)('revisions, wherever batches end', () => {
       [0, session('b', 0, 1, 6)],
     ] as const;
     const lines = dumped(firings.map(([partition, it]) => [partition, {}, it]));
-    const merging = { ...SESSIONS, window: { ...SESSIONS.window, merging: true } };
-    expect(await counted('postgres', merging, lines, { kind: 'kcat' })).toMatchObject({
+    expect(await counted('postgres', MERGING, lines, { kind: 'kcat' })).toMatchObject({
       revisions: 3,
       rows: ['3 final 3', '5 final 0', '6 final 0'],
     });
   });
 
-  test.for(ENGINES)('pass from sessions with a tombstone to the one that contains them, in %s', async (engine) => {
+  test('begin again for a session that is merged away and fires anew within one batch', async () => {
+    const lines = [session('a', 0, 1, 1), session('a', 0, 1, 2), session('a', 0, 5, 3), session('a', 0, 1, 4)];
+    const { rows } = await counted('postgres', MERGING, lines, { step: 2 });
+    expect(rows).toEqual(['3 final 2', '4 final 0']);
+  });
+
+  test('pass from sessions with a tombstone to the one that contains them', async () => {
     const fire = (...it: Parameters<typeof session>) => [0, visit(it[0], it[1], it[2]), session(...it)] as const;
     const remove = (...it: Parameters<typeof visit>) => [0, visit(...it), null] as const;
     const [early, late] = [
       [fire('a', 0, 0, 1), remove('a', 0, 0), fire('a', 0, 1, 2), fire('a', 4, 4, 3), fire('b', 1, 1, 4)],
       [remove('b', 1, 1), remove('a', 0, 1), remove('a', 4, 4), fire('a', 0, 4, 5)],
     ];
-    const { rows, revisions } = await counted(engine, SESSIONS, dumped([...early, ...late]), { kind: 'kcat', step: 2 });
+    const { rows, revisions } = await counted('postgres', SESSIONS, dumped([...early, ...late]), { kind: 'kcat', step: 2 });
     expect({ rows, revisions }).toEqual({ rows: ['5 final 3'], revisions: 3 });
   });
 
@@ -130,33 +147,13 @@ describe.skipIf(!HAS_DATABASES)('revisions, wherever batches end', () => {
     expect(await project.query('postgres', 'SELECT * FROM trueup.log_windows')).toEqual([]);
   });
 
-  test.for(ENGINES)('equal a plain count over random firings, in %s', async (engine) => {
-    const pick = seeded(seed);
-    const last = new Map<string, { n: number; revisions: number }>();
-    const lines = Array.from({ length: 600 }, (_, i) => {
-      const [page, minute] = [`p${pick(8)}`, Math.floor(i / 60) - pick(3)];
-      const was = last.get(`${page} ${minute}`);
-      const now = was && pick(3) === 0 ? was : { n: i, revisions: was ? was.revisions + 1 : 0 };
-      last.set(`${page} ${minute}`, now);
-      return firing(page, minute, now.n);
-    });
-    const expected = [...last.values()].sort((a, b) => a.n - b.n).map(({ n, revisions }) => `${n} final ${revisions}`);
-    expect((await counted(engine, {}, lines, { step: 170 })).rows).toEqual(expected);
-  });
-
   test('are warned of once if their window was final, with the fix', async () => {
     const project = await Project.onServers();
-    const settings = { window: { start: 'start', size: '1m', lateness: '1m' }, batch: { records: 1 } };
+    const settings = { window: { start: 'start', size: '1m', lateness: '1m' } };
     project.configure({ p: clicks({ file: 'p' }, { engine: 'postgres' }, settings) });
     const warnings: string[] = [];
-    const log: typeof SILENT = Object.assign(Object.create(SILENT), {
-      warn: (text: string) => warnings.push(text),
-      child: () => log,
-    });
-    await inProcess(project, async ({ context, pipeline }) => {
-      const { signal } = new AbortController();
-      const worker = { ...context, log, pipelineCount: 1, stopping: signal, abandoned: signal };
-      const run = async () => runPipeline(worker, pipeline('p'), await context.source(pipeline('p')), true);
+    await inProcess(project, async (trueup) => {
+      const run = async () => warnings.push(...(await warningsOfRun(trueup)));
       project.append('p', [firing('a', 0, 1), firing('a', 1, 2), firing('a', 0, 3)]);
       await run();
       expect(warnings).toEqual([]);

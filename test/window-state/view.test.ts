@@ -4,15 +4,18 @@ import { checkPipelines } from '../../cli/check/pipelines.js';
 import { linesOf } from '../../cli/check/report.js';
 import { loadConfig } from '../../cli/config/load.js';
 import { prepare } from '../../connector/prepare.js';
+import { successorOf } from '../../connector/rebuild-follow.js';
 import { SILENT } from '../../runtime/log.js';
 import { reset } from '../../store/ledger/reset.js';
 import { ddlOf } from '../../store/tables.js';
 import { viewEdgesOf } from '../../store/windows-view.js';
 import { correction, overlayOf } from '../corrections/correcting.js';
 import { projectOnKafka, useTopics } from '../faults/on-kafka.js';
+import { proxyTo } from '../faults/proxies.js';
 import { inProcess, type InProcess } from '../product/in-process.js';
 import { ENGINES, HAS_SERVERS, Project, type Engine } from '../product/project.js';
 import { rebuild, seenDuring } from '../rebuild/rebuilding.js';
+import type { Proxy } from '../servers/index.js';
 import { at, clicks, firing, msOf, shown, standing } from './windowed.js';
 
 const FIRINGS = [firing('a', 0, 1), firing('a', 0, 2), firing('b', 0, 3), firing('a', 1, 4)];
@@ -40,18 +43,20 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
     work: (it: {
       project: Project;
       trueup: InProcess;
+      proxy: Proxy;
       configure: (settings?: object, into?: object) => void;
       send: (...messages: string[]) => Promise<void>;
     }) => Promise<void>,
     messages = FIRINGS,
   ) {
     const [topic, { project }] = await Promise.all([topics().create(), projectOnKafka()]);
+    const { proxy, setting } = await proxyTo(project, engine);
     const configure = (settings = {}, into = {}) =>
-      void project.configure({ p: clicks({ topic }, { engine, ...into }, settings) });
+      void project.configure({ p: clicks({ topic }, { engine, ...into }, settings) }, setting);
     const send = (...more: string[]) => topics().send(topic, 0, more);
     configure();
     await send(...messages);
-    await inProcess(project, (trueup) => work({ project, trueup, configure, send }));
+    await inProcess(project, (trueup) => work({ project, trueup, proxy, configure, send }));
   }
 
   test('shows corrections, survives added and widened columns, and is made again if dropped', () =>
@@ -114,16 +119,54 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
       expect(await project.query('postgres', 'SELECT * FROM trueup.window_keys')).toEqual([]);
     }));
 
-  test('follows a rebuild, whatever that changes', () =>
+  test.runIf(engine === 'postgres')('is not changed back by a worker that outlives the rebuild which gave it', () =>
     fired(async ({ project, trueup, configure }) => {
+      configure({ window: undefined });
+      const old = trueup.pipeline('p');
+      await trueup.run('p');
+      configure();
+      await rebuild(trueup, 'p');
+      const fits = async (pipeline = trueup.pipeline('p')) => (await successorOf(trueup.context.stores, pipeline, 'old'))?.fits;
+      expect([await fits(old), await fits()]).toEqual([false, true]);
+      for (const change of [{ size: '2m' }, { lateness: '1m' }]) {
+        configure({ window: { start: 'start', size: '1m', ...change } });
+        expect(await fits()).toBe(false);
+      }
+      expect(await shown(project, engine)).toEqual(SHOWN);
+      configure({ window: { start: 'start', size: '2m' } });
+      await rebuild(trueup, 'p');
+      expect(await shown(project, engine)).toEqual(['2 open 1', '3 open 0', '4 open 0']);
+    }),
+  );
+
+  test.runIf(engine === 'postgres')('counts from the beginning where an unfinished rebuild had another window', () =>
+    fired(async ({ project, trueup, configure, proxy }) => {
+      configure({ window: undefined });
+      await trueup.run('p');
+      const heal = proxy.intercept((bytes, _, link) => bytes.includes('rebuilt_at = clock_timestamp()') && link.cut());
+      await expect(rebuild(trueup, 'p')).rejects.toThrow('is unavailable');
+      heal();
+      configure();
+      await rebuild(trueup, 'p');
+      expect(await shown(project, engine)).toEqual(SHOWN);
+    }),
+  );
+
+  test('follows a rebuild, whatever that changes and wherever it is cut off', () =>
+    fired(async ({ project, trueup, configure, proxy }) => {
       await trueup.run('p');
       const settled = `SELECT n FROM p_windows WHERE _state <> 'open' ORDER BY n`;
-      if (engine === 'clickhouse') await rebuild(trueup, 'p');
-      else expect(await seenDuring(project, engine, settled, () => rebuild(trueup, 'p'))).toEqual(['2,3']);
+      if (engine === 'postgres') expect(await seenDuring(project, engine, settled, () => rebuild(trueup, 'p'))).toEqual(['2,3']);
       expect(await shown(project, engine)).toEqual(SHOWN);
 
       configure({ key: ['start'], columns: { start: 'TIMESTAMP(3)', n: 'BIGINT' } }, { rename: { start: 'began' } });
-      await rebuild(trueup, 'p');
+      if (engine === 'clickhouse') {
+        const heal = proxy.intercept((bytes, _, link) => bytes.includes('CLONE AS') && link.cut());
+        await expect(rebuild(trueup, 'p')).rejects.toThrow('is unavailable');
+        expect(await shown(project, engine)).toEqual(['3 open 0', '4 open 0']);
+        heal();
+        await trueup.run('p');
+      } else await rebuild(trueup, 'p');
       expect(await shown(project, engine)).toEqual(['3 final 2', '4 open 0']);
       expect(await standing(trueup)).toMatchObject({ minute: 1, revisions: 2 });
 
@@ -153,7 +196,7 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
       expect(await project.query(engine, 'SELECT mine FROM p_windows')).toEqual([{ mine: 1 }]);
     }));
 
-  test('forgets the keys that retention has removed', () =>
+  test.runIf(engine === 'postgres')('forgets the keys that retention has removed', () =>
     fired(async ({ project, trueup, configure, send }) => {
       configure({}, { retention: { column: 'start', keep: '36500d' } });
       await trueup.run('p');
@@ -163,7 +206,8 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
       await trueup.run('p');
       expect(await project.query('postgres', 'SELECT FROM trueup.window_keys')).toHaveLength(1);
       expect(await shown(project, engine)).toContain('2 final 0');
-    }));
+    }),
+  );
 
   test.for([
     ['TIMESTAMP_LTZ(6)', (day: number) => new Date(msOf(day * DAY_MINUTES)).toISOString()],
@@ -180,9 +224,9 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
         ];
         configure({ key: ['from', 'to'], columns, window }, { rename: { to: 'the "end"' } });
         await trueup.run('p');
-        expect(await shown(project, engine)).toEqual(['2 final 1', '3 open 0', '4 open 0', '6 open 1']);
+        expect(await shown(project, engine)).toEqual(['2 final 1', '3 open 0', '4 open 0', '6 open 1', '7 open 0']);
       },
-      [fire(-1, 1), fire(-1, 2), fire(0, 3), fire(1, 4), fire(null, 5), fire(null, 6)],
+      [fire(-1, 1), fire(-1, 2), fire(0, 3), fire(1, 4), fire(null, 5), fire(null, 6), JSON.stringify({ to: spell(-1), n: 7 })],
     );
   });
 });

@@ -1,4 +1,6 @@
 /** Pipelines of clicks for each page and minute. */
+import { runPipeline } from '../../connector/run.js';
+import { SILENT } from '../../runtime/log.js';
 import { readEventTime } from '../../store/ledger/event-time.js';
 import { requireEntry } from '../../store/ledger/pipelines.js';
 import { countRevisions } from '../../store/ledger/revisions.js';
@@ -37,4 +39,15 @@ export async function standing({ context: { stores } }: InProcess, name = 'p') {
   const entry = await requireEntry(postgres, name);
   const ms = await readEventTime(postgres, entry);
   return { minute: ms === undefined ? undefined : (ms - TEN_O_CLOCK) / 60_000, ...(await countRevisions(postgres, entry)) };
+}
+
+/** Runs once, as a worker that is given these partitions if any are named. */
+export async function warningsOfRun({ context, pipeline }: InProcess, partitions?: number[]) {
+  const [warnings, { signal }, source] = [[] as string[], new AbortController(), await context.source(pipeline('p'))];
+  const warn = (text: string) => warnings.push(text);
+  const log: typeof SILENT = Object.assign(Object.create(SILENT), { warn, child: () => log });
+  const share = partitions && { assignment: async () => ({ partitions, revoked: signal }), mirror() {}, async leave() {} };
+  const worker = { ...context, log, pipelineCount: 1, stopping: signal, abandoned: signal };
+  await runPipeline(worker, pipeline('p'), share ? { ...source, share: () => share } : source, true);
+  return warnings;
 }
