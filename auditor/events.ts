@@ -102,6 +102,7 @@ export async function loadEvents(auditor: Auditor, pipeline: Pipeline, events: E
     const all = await loadAll(eventIntake(feeds.all));
     return { all, late: await loadLate?.(lateIntake(auditor.stores, pipeline, entry, feeds.all, all)) };
   } catch (error) {
+    auditor.signal?.throwIfAborted();
     throw error instanceof Refusal || error instanceof Outage ? sourceFault(error) : error;
   }
 }

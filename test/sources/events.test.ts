@@ -1,6 +1,9 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { loadEvents } from '../../auditor/events.js';
+import { Refusal } from '../../runtime/faults.js';
+import { requireEntry } from '../../store/ledger/pipelines.js';
 import { reset } from '../../store/ledger/reset.js';
 import { proxyTo } from '../faults/proxies.js';
 import { openTopics, uniqueName, type Topics } from '../kafka/topics.js';
@@ -53,6 +56,18 @@ describe.runIf(HAS_DATABASES).each(ENGINES)('events from a file, in %s,', (engin
       expect(await tables()).toHaveLength(1);
       await reset(trueup.context.stores, trueup.pipeline('p'), true);
       expect(await tables()).toHaveLength(0);
+    });
+  });
+
+  test('are not blamed when the audit is stopped while they load', async () => {
+    const project = (await Project.onServers()).configure({ p: counting('p', engine) });
+    project.write('p-events.jsonl', '{"k":"a"}\n');
+    project.append('p.jsonl', countsOf('a'));
+    await inProcess(project, async ({ run, context, pipeline }) => {
+      await run('p');
+      const [stopped, entry] = [new Refusal('Stopped.'), await requireEntry(await context.stores.ledger(), 'p')];
+      const auditor = { ...context, signal: AbortSignal.abort(stopped) };
+      await expect(loadEvents(auditor, pipeline('p'), pipeline('p').audit.source.events, entry)).rejects.toBe(stopped);
     });
   });
 
