@@ -80,11 +80,6 @@ export function contains(outer: Span, inner: Span): boolean {
   return outer.start <= inner.start && inner.end <= outer.end;
 }
 
-/** For sessions of one group. Those that only touch do not, but one of no length does overlap the one whose edge it is on. */
-export function overlaps(a: Span, b: Span): boolean {
-  return (a.start < b.end && b.start < a.end) || contains(a, b) || contains(b, a);
-}
-
 export function isFinal({ latenessMs }: Window, { endMs }: Span, eventTimeMs: number | undefined): boolean {
   return eventTimeMs !== undefined && endMs + latenessMs <= eventTimeMs;
 }
