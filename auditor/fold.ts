@@ -81,11 +81,15 @@ export function createFolder(
     let step = new Step(entry.definition);
     for await (const chunk of source.read(ranges, signal)) {
       signal.throwIfAborted();
-      step.add(chunk, decode, await rejectedIn(chunk), (revision) => decoders[revision - 1]);
+      const rejected = await rejectedIn(chunk);
+      let taken = 0;
+      do {
+        taken = step.add(chunk, taken, decode, rejected, (revision) => decoders[revision - 1]);
+        if (!step.isFull) continue;
+        await save(transact, step, isCompacted);
+        step = new Step(entry.definition);
+      } while (taken < chunk.messages.count);
       progress.advance(chunk.messages.count);
-      if (!step.isFull) continue;
-      await save(transact, step, isCompacted);
-      step = new Step(entry.definition);
     }
     signal.throwIfAborted();
     await save(transact, step, isCompacted);

@@ -18,7 +18,7 @@ import type { Sql } from '../store/postgres/postgres.js';
 
 const STEP_CHANGES = 50_000;
 /** A session that fires again and again leaves a version of its row each time, and every look-up in that transaction passes them all. */
-const STEP_FIRINGS = 2000;
+export const STEP_FIRINGS = 2000;
 const STEP_BYTES = 8 * 2 ** 20;
 
 /** The place is not enough: a line that went on after it was read has its number twice. */
@@ -58,10 +58,14 @@ export class Step {
     return count >= (this.definition.merging ? STEP_FIRINGS : STEP_CHANGES) || byteLength >= STEP_BYTES;
   }
 
-  /** A record that the connector rejected is left out, even if this release could decode it, unless a revision has replayed it. */
-  add(chunk: Chunk, decode: Decode, rejected: RejectedPlaces, decoderOf: (revision: number) => Decode): void {
-    const { partition, from, to, messages, hasGaps } = chunk;
-    for (let i = 0; i < messages.count; i++) {
+  /**
+   * Takes messages from `start` on, and gives the index of the first that it has left for the next step. A record that the connector
+   * rejected is left out, even if this release could decode it, unless a revision has replayed it.
+   */
+  add(chunk: Chunk, start: number, decode: Decode, rejected: RejectedPlaces, decoderOf: (revision: number) => Decode): number {
+    const { partition, from, to, messages, hasGaps, positionAfter } = chunk;
+    const end = Math.min(messages.count, start + (this.definition.merging ? STEP_FIRINGS - this.changes.count : Infinity));
+    for (let i = start; i < end; i++) {
       const letter = letterOf(rejected, messages, i);
       if (letter) this.letters.push(letter.id);
       if (letter?.replayedBy === null) continue;
@@ -77,8 +81,12 @@ export class Step {
       // The connector gets past a truncate only by applying it.
       if (surprise === 'truncate') [this.input, this.partials, this.isTruncated] = [new FoldInput(), [], true];
     }
-    extendMove(this.moves, partition, { from, to });
+    extendMove(this.moves, partition, {
+      from: start > 0 ? positionAfter(start).offset : from,
+      to: end < messages.count ? positionAfter(end) : to,
+    });
     if (hasGaps) this.gaps.add(partition);
+    return end;
   }
 
   /** Where a record that had a key's unsent value may be lost, the value stays unsent. */

@@ -1,10 +1,15 @@
 import { describe, expect, test } from 'vitest';
+import { createFolder } from '../../auditor/fold.js';
 import { restartFold } from '../../auditor/restart.js';
+import { STEP_FIRINGS } from '../../auditor/step.js';
+import { requireEntry } from '../../store/ledger/pipelines.js';
+import { readPositions } from '../../store/ledger/positions.js';
 import { projectOnKafka, useTopics } from '../faults/on-kafka.js';
 import { anyPane, dumpOf, expectedRows, keyJson, model, pane, RULES, settingsOf, valueOf, type Pane } from '../panes/model.js';
 import { inProcess } from '../product/in-process.js';
 import { add, HAS_SERVERS, Project, until } from '../product/project.js';
 import { SINKS, TRUNCATE } from '../product/sinks.js';
+import { rebuild } from '../rebuild/rebuilding.js';
 import { repair, vandal } from '../repair/repairing.js';
 import { chunked, draw, exactly, realFirings } from './streams.js';
 
@@ -98,17 +103,62 @@ describe.skipIf(!HAS_SERVERS)('an audit of deltas and merging sessions', () => {
     });
   });
 
+  test('folds a long chunk of firings in several steps, each firing once', async () => {
+    const settings = { ...settingsOf(BOTH), from: { file: 'in' }, into: INTO };
+    const project = (await Project.onServers()).configure({ p: settings });
+    const panes = Array.from({ length: STEP_FIRINGS + 10 }, (_, i) => pane(`k${i % 500}`, 0, i, 1));
+    project.append('in', panes.map(valueOf));
+    await inProcess(project, async ({ run, audit, context, pipeline }) => {
+      await run('p');
+      const [postgres, source, steps] = [await context.stores.ledger(), await context.source(pipeline('p')), new Array<number>()];
+      const entry = await requireEntry(postgres, 'p');
+      const folder = createFolder(entry, source, context.log, undefined, async (_, { count }) => void steps.push(count));
+      await folder.advance((work) => postgres.transaction({ isPatient: true }, work), await readPositions(postgres, entry));
+      expect(steps).toEqual([STEP_FIRINGS, 10]);
+      expect(await audit('p')).toMatchObject(MATCH);
+    });
+  });
+
+  test.each([DELTA, MERGING])('blames nobody once records have expired unread, until a restart: $changelog', async (rule) => {
+    const topic = await topics().create();
+    const { project } = await projectOnKafka();
+    project.configure({ p: { ...settingsOf(rule), from: { topic }, into: INTO } });
+    const [first, later] = [
+      [pane('a', 1, 2, 1), pane('b', 1, 2, 2), pane('a', 1, 2, 4)],
+      [pane('a', 1, 2, 8), pane('b', 0, 3, 16)],
+    ];
+    await inProcess(project, async (trueup) => {
+      await send(topic, 0, first);
+      await trueup.run('p');
+      await topics().admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '2' }] });
+      expect(await trueup.audit('p')).toMatchObject({ verdict: 'inconclusive', causes: { sink: 0 } });
+      expect(await repair(trueup)).toMatchObject({ mended: { sink: 0 } });
+      await expect(rebuild(trueup, 'p')).rejects.toThrow('has expired');
+
+      await restartFold(trueup.context, trueup.pipeline('p'));
+      await send(topic, 0, later);
+      await trueup.run('p');
+      expect(await trueup.rows('p')).toEqual(expectedRows(rule, [...first, ...later]));
+      expect(await trueup.audit('p')).toMatchObject(MATCH);
+    });
+  });
+
   test('on embedded engines goes through a truncate, and through columns that are added and widened', async () => {
     const [starts, ends] = ['2026-03-01 10:00:00', '2026-03-01 10:00:01'];
     const columns = { starts: 'TIMESTAMP(3)', ends: 'TIMESTAMP(3)', n: 'INT' };
     const settings = { ...settingsOf(BOTH), format: 'debezium-json', from: { file: 'in' }, key: ['starts', 'ends'], into: INTO };
-    const project = new Project().configure({ p: { ...settings, sum: ['n'], columns, on_truncate: 'apply' } });
+    const p = { ...settings, sum: ['n'], columns, on_truncate: 'apply' };
+    const project = new Project().configure({ p, c: { ...p, into: { engine: 'clickhouse', table: 'c' } } });
     await inProcess(project, async (trueup) => {
-      for (const messages of [[add({ starts, ends, n: 1 })], [TRUNCATE, add({ starts, ends, n: 2 })]]) {
+      for (const messages of [
+        [add({ starts, ends, n: 1 })],
+        [TRUNCATE, add({ starts, ends, n: 1 }), add({ starts, ends, n: 1 })],
+      ]) {
         project.append('in', messages);
-        await trueup.run('p');
+        for (const name of ['p', 'c']) await trueup.run(name);
         expect(await trueup.audit('p')).toMatchObject(MATCH);
       }
+      expect(await trueup.audit('c')).toMatchObject(MATCH);
       const wider = { amount: 'DECIMAL(9,2)', starts: 'TIMESTAMP(6)', ends: 'TIMESTAMP(6)', n: 'DECIMAL(20,1)' };
       project.configure({ p: { ...settings, columns: wider, sum: ['amount', 'n'] } });
       // The last is a microsecond short of containing the one before.
