@@ -19,6 +19,8 @@ interface Piece extends Pick<Chunk, 'to' | 'positionAfter'> {
   readonly start: number;
   readonly end: number;
   readonly readAt: number;
+  /** Of the chunk's bytes, which a file's `positionAfter` keeps. */
+  readonly size: number;
 }
 
 interface Tail {
@@ -56,6 +58,12 @@ function unholdable({ changes }: Batch, first: number, { bounds, remarks }: Deco
     if (bounds[m] > bounds[m - 1] && Math.abs(changes.weights[first + bounds[m - 1]]) > 1) return m;
   }
   return least;
+}
+
+/** How many of the messages have too much input after them. Their rows may be far smaller than that. */
+function buried(pieces: readonly Piece[], mostBytes: number): number {
+  let bytes = 0;
+  return Math.max(0, pieces.findLast(({ size }) => (bytes += size) > mostBytes)?.start ?? 0);
 }
 
 /** Finds the position after so many messages. Inside a file's chunk that takes work, which only a batch's last cut needs. */
@@ -113,8 +121,9 @@ export function createHold({ holdMs, pairing, bytes }: BatchLimits, decode: Deco
       tail.held = isTimed ? { ...decoded, times: timesAfter(tail.held, messages) } : decoded;
       tail.hasMore = hasMore;
       const end = start + messages.count;
-      if (to.offset > from) tail.pieces.push({ start, end, to, positionAfter, readAt: now });
-      const least = holdMs === 0 ? end : Math.max(overdue(tail, now), unholdable(batch, first, tail.held, bytes / tails.size));
+      if (to.offset > from) tail.pieces.push({ start, end, to, positionAfter, readAt: now, size: messages.bytes.length });
+      const excess = Math.max(unholdable(batch, first, tail.held, bytes / tails.size), buried(tail.pieces, bytes));
+      const least = holdMs === 0 ? end : Math.max(overdue(tail, now), excess);
       divide(batch, tail, first, least);
     },
     expire(batch, now) {

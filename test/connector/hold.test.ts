@@ -110,6 +110,17 @@ test('of nothing but deletes, only so many messages and bytes are held', () => {
   expect(heldOf(['-a', ...Array(100).fill('bad')], { bytes: 1000 })).toBe(0);
 });
 
+test('long messages with short rows do not pile up behind a lone retraction', () => {
+  const it = rig({ bytes: 1000 });
+  it.scripts[0].push('-a', '+b', '+c', '+d', '-e');
+  const released = it.scripts[0].map((_, offset) => {
+    const chunk = chunkOf(0, offset, 1, true);
+    it.hold.add(it.open, { ...chunk, messages: { ...chunk.messages, bytes: Buffer.alloc(offset < 4 ? 400 : 2000) } }, 0);
+    return it.rows();
+  });
+  expect(released).toEqual(['', '', '', '-a +b +c +d', '']);
+});
+
 test('a chunk that fails to decode leaves what is held as it was', () => {
   const it = rig();
   it.send('+x -a');
