@@ -2,11 +2,11 @@
 import { Changes, type Records } from '../changelog/changes.js';
 import { createDecoder } from '../changelog/decode.js';
 import type { KeyPattern } from '../changelog/formats/images.js';
+import { hasFirings } from '../changelog/key-state.js';
 import type { Messages, Positions } from '../changelog/messages.js';
 import { keyOf, withAllCells } from '../changelog/row.js';
 import { readOn } from '../source/ranges.js';
 import type { Source } from '../source/source.js';
-import { hasFirings } from '../store/ledger/fold-sums.js';
 import type { Entry } from '../store/ledger/pipelines.js';
 import { clearSuspects, putSuspects, suspectsAmong, type Suspect } from '../store/ledger/suspects.js';
 import type { Sql } from '../store/postgres/postgres.js';

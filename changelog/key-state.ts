@@ -1,6 +1,9 @@
 /** What the ledger keeps of a pipeline's keys, so that later records apply. The connector, a repair and an audit all go by this. */
 import type { Definition } from './pipeline.js';
 
+/** Whether what a record does depends on those before it, beyond replacing its key's row. */
+export const hasFirings = ({ changelog, merging }: Definition): boolean => changelog === 'delta' || merging !== undefined;
+
 /** The counts that a table with one row for each key cannot show. */
 export const hasSideRows = ({ changelog, into }: Definition): boolean => changelog === 'retract' && into.mode === 'upsert';
 

@@ -1,6 +1,6 @@
 /** The one place that sees combinations of changelog kind, engine and mode. */
 import { copyRows, keyRows, type Merges } from '../changelog/changes.js';
-import { hasKeyRows, hasSideRows } from '../changelog/key-state.js';
+import { hasFirings, hasKeyRows, hasSideRows } from '../changelog/key-state.js';
 import { net } from '../changelog/net.js';
 import type { ChangelogKind } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
@@ -31,7 +31,8 @@ interface Writes {
   readonly rowsOf: (keys: readonly string[]) => Promise<string[]>;
 }
 
-export interface Plan extends Writes {
+/** It offers no `sink`, which would take a delta for a total, and leave merged sessions behind. */
+export interface Plan extends Omit<Writes, 'sink'> {
   readonly apply: Apply;
   readonly corrections: Corrections;
   /** Set where the sink writes to the outbox. */
@@ -90,7 +91,7 @@ function netting(changelog: ChangelogKind, sink: Sink): Apply {
 }
 
 export async function plan(stores: Stores, entry: Entry, log: Log): Promise<Plan> {
-  const { changelog, merging, into, key } = entry.definition;
+  const { changelog, into, key } = entry.definition;
   const postgres = await stores.ledger();
   const corrections = await openCorrections(stores, entry);
   const blocks =
@@ -101,8 +102,7 @@ export async function plan(stores: Stores, entry: Entry, log: Log): Promise<Plan
   // The retract rule keeps its own copy.
   const sink = isMirrored && changelog !== 'retract' ? keeping(entry, own.sink) : own.sink;
   return {
-    sink,
-    apply: changelog === 'delta' || merging ? firingRule(entry, sink) : netting(changelog, sink),
+    apply: hasFirings(entry.definition) ? firingRule(entry, sink) : netting(changelog, sink),
     empty: inTurn((sql) => forgetKeys(sql, entry), own.empty),
     rowsOf: isMirrored ? (keys) => readKeyRows(postgres, entry, keyRows(keys, key.length)) : own.rowsOf,
     corrections,

@@ -3,6 +3,7 @@
  * transaction that writes their rows, and adds those to the auditor's fold.
  */
 import { Changes, type Merges } from '../changelog/changes.js';
+import { hasFirings } from '../changelog/key-state.js';
 import type { Messages, Positions } from '../changelog/messages.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import type { Log } from '../runtime/log.js';
@@ -18,7 +19,6 @@ import {
   type StoredLetter,
 } from '../store/ledger/dead-letters.js';
 import { lastRecords, notedLetters } from '../store/ledger/fold-keys.js';
-import { hasFirings } from '../store/ledger/fold-sums.js';
 import { addToFold } from '../store/ledger/fold.js';
 import { addIgnoredFields } from '../store/ledger/ignored-fields.js';
 import { requireEntry, type Entry } from '../store/ledger/pipelines.js';

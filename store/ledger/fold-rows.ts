@@ -1,4 +1,5 @@
 /** The queries that read a fold. Its index begins with the key's hash, so it finds both keys and buckets. */
+import { hasFirings } from '../../changelog/key-state.js';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { UNSENT_CELL } from '../../changelog/row.js';
 import { cellTests, where, type Select } from '../postgres/counted.js';
@@ -7,7 +8,7 @@ import type { Sql } from '../postgres/postgres.js';
 import { literal } from '../postgres/quote.js';
 import { typedHash, type Value } from '../postgres/typed-hash.js';
 import { BUCKET_BITS, KEY_HASH, MOST_LISTED } from '../relation.js';
-import { cellOrSum, eachSum, hasFirings, sumPlaces, UNKNOWN } from './fold-sums.js';
+import { cellOrSum, eachSum, sumPlaces, UNKNOWN } from './fold-sums.js';
 import { foldTable, type Entry } from './pipelines.js';
 
 /** The order of a key's records in different partitions. */

@@ -6,8 +6,6 @@ import { rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { NULL_CELL, UNSENT_CELL } from '../../changelog/row.js';
 import { literal } from '../postgres/quote.js';
 
-export const hasFirings = ({ changelog, merging }: Definition): boolean => changelog === 'delta' || merging !== undefined;
-
 /** Where the summed columns are in a row. One that is added comes last, so the others keep their places in `sums`. */
 export function sumPlaces(definition: Definition): number[] {
   return rowColumns(definition).flatMap(({ name }, place) => (definition.sum?.includes(name) ? [place] : []));

@@ -2,6 +2,7 @@
  * The auditor's own account of a changelog, kept between audits. It is summed by Postgres from decoded changes, and owes nothing
  * to the connector's netting or rules.
  */
+import { hasFirings } from '../../changelog/key-state.js';
 import type { Definition } from '../../changelog/pipeline.js';
 import type { Counts } from '../../changelog/row.js';
 import { valueArray } from '../postgres/arrays.js';
@@ -13,7 +14,6 @@ import { hashesNear, WINDOW_COLUMNS, windowFields } from './fold-reach.js';
 import { foldRows, KEY_HASHES, storedUnder } from './fold-rows.js';
 import { addCounts, keepLatest } from './fold-states.js';
 import { openUpkeep, touchSummary } from './fold-summary.js';
-import { hasFirings } from './fold-sums.js';
 import { foldTable, type Entry } from './pipelines.js';
 
 function ownColumns(definition: Definition): string[] {

@@ -1,4 +1,4 @@
-/** Each key's row, kept for a table that cannot say within a transaction what it shows: one in ClickHouse, or one of signs. */
+/** Each key's row, kept for totals, and for a table that cannot say within a transaction what it shows: one in ClickHouse, or one of signs. */
 import { where, type Rows } from '../../changelog/changes.js';
 import { hashRows } from '../../changelog/row-hash.js';
 import { hashArray, rowArray } from '../postgres/arrays.js';

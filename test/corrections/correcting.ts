@@ -1,5 +1,4 @@
 import { Changes } from '../../changelog/changes.js';
-import { net } from '../../changelog/net.js';
 import { jsonWriter } from '../../changelog/row.js';
 import { plan } from '../../connector/plan.js';
 import { SILENT } from '../../runtime/log.js';
@@ -42,8 +41,8 @@ export function overlayOf({ context: { stores } }: InProcess, name: string) {
     /** Writes them as a repair does. */
     async correct(...all: Correction[]) {
       const entry = await entryOf();
-      const { corrections, sink } = await plan(stores, entry, SILENT);
-      const nothing = await sink(net(new Changes(), entry.definition.changelog));
+      const { corrections, apply } = await plan(stores, entry, SILENT);
+      const nothing = await apply({ changes: new Changes(), partitions: () => new Int32Array() });
       await corrections.create();
       await amend(await stores.ledger(), entry, async (sql, batch) => {
         await corrections.write(sql, batch, all);
