@@ -2,7 +2,7 @@
 import { retentionBounds } from '../changelog/bounds.js';
 import type { Merges, Records } from '../changelog/changes.js';
 import { paneReader, touchesOf } from '../changelog/panes.js';
-import { rowColumns, type Pipeline } from '../changelog/pipeline.js';
+import { keyColumns, rowColumns, type Pipeline } from '../changelog/pipeline.js';
 import { revise, type Known } from '../changelog/revisions.js';
 import { tallyLateness, type Overrun } from '../changelog/revision-tally.js';
 import { jsonWriter } from '../changelog/row.js';
@@ -35,8 +35,8 @@ function lowestStart({ edges, partitions }: Clock, fired: ReadonlyMap<number, nu
 }
 
 function keyJson({ definition }: Entry, { start, end }: Window): (key: string) => string {
+  if (definition.key.length > 0) return jsonWriter(keyColumns(definition));
   const columns = rowColumns(definition);
-  if (definition.key.length > 0) return jsonWriter(columns.slice(0, definition.key.length));
   const places = columns.flatMap(({ name }, c) => (name === start || name === end ? [c] : []));
   const toJson = jsonWriter(places.map((c) => columns[c]));
   return (row) => toJson(places.map((c) => row.split('\t')[c]).join('\t'));

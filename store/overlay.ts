@@ -79,8 +79,6 @@ export function overlayColumns(layout: Layout): Column[] {
   return [...OWN_COLUMNS, ...rowColumns(layout)];
 }
 
-export { keyColumns } from '../changelog/pipeline.js';
-
 /** In the order of `overlayColumns`. */
 export function overlayRows(page: readonly Owed[], includesGone: boolean): Rows {
   const changes = new Changes();

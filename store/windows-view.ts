@@ -3,9 +3,9 @@
  * table `_revised`, which is laid out as an overlay, with a row for each revised key and one for the horizon.
  */
 import { nameInTable, type Layout } from '../changelog/layout.js';
-import type { Column, Pipeline } from '../changelog/pipeline.js';
+import { keyColumns, type Column, type Pipeline } from '../changelog/pipeline.js';
 import type { Edges } from '../changelog/window.js';
-import { keyColumns, type Suffixes } from './overlay.js';
+import type { Suffixes } from './overlay.js';
 
 export const WINDOWS: Suffixes = { table: '_revised', view: '_windows' };
 
