@@ -3,6 +3,7 @@ import { namesIn } from './expressions.js';
 import type { Column, Definition, Engine, Mode, Target } from './pipeline.js';
 
 const INTERNAL = { sign: '_sign', hash: '_row_hash', version: '_version', deleted: '_deleted' } as const;
+export const INTERNAL_COLUMNS: readonly string[] = Object.values(INTERNAL);
 
 /** In `rename`, a name that is both a column's and an internal one stands for the column. After this prefix it is the internal one. */
 export const INTERNAL_PREFIX = 'trueup.';

@@ -89,8 +89,6 @@ export interface Pipeline {
   readonly audit: AuditPlan;
 }
 
-export const INTERNAL_COLUMNS: readonly string[] = ['_sign', '_row_hash', '_version', '_deleted'];
-
 /** The columns in the order of a canonical row: the key first. */
 export function rowColumns({ key, columns }: Pick<Definition, 'key' | 'columns'>): Column[] {
   const first = key.flatMap((name) => columns.filter((column) => column.name === name));

@@ -1,7 +1,7 @@
 /** From a pipeline's `into` to a Target, with the checks that span it, the key and the columns. */
 import { bareName, listItems, namesIn } from '../../changelog/expressions.js';
-import { columnsRead, INTERNAL_PREFIX, layoutOf, type Layout } from '../../changelog/layout.js';
-import { defaultMode, INTERNAL_COLUMNS, type Retention, type Target } from '../../changelog/pipeline.js';
+import { columnsRead, INTERNAL_COLUMNS, INTERNAL_PREFIX, layoutOf, type Layout } from '../../changelog/layout.js';
+import { defaultMode, type Retention, type Target } from '../../changelog/pipeline.js';
 import { judgeColumnName, judgeFieldName, judgeTableName, RESERVED, wholeOf } from './names.js';
 import { nearest, type Report } from './problems.js';
 import type { PipelineSettings } from './schema.js';

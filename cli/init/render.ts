@@ -1,5 +1,6 @@
 /** A draft as the lines of a pipeline's settings. */
-import { INTERNAL_COLUMNS, type Engine, type Input } from '../../changelog/pipeline.js';
+import { INTERNAL_COLUMNS } from '../../changelog/layout.js';
+import type { Engine, Input } from '../../changelog/pipeline.js';
 import type { Draft, DraftWindow, Noted } from '../../changelog/sample/draft.js';
 import { spellFormat, yamlList, yamlName, yamlText } from '../../changelog/sample/settings.js';
 import { spellSpan } from '../../runtime/words.js';
