@@ -1,16 +1,10 @@
 /** Where sessions lie. Those of one group that overlap or touch, transitively, are a unit, which is corrected and lifted as a whole. */
 import type { Definition } from './pipeline.js';
-import { HASH_WORDS, hashBytes, hexOfHash } from './row-hash.js';
+import { hashOfText } from './row-hash.js';
 import { windowReader, type Edges, type Span } from './window.js';
 
 /** `group` is a hash, in hex. Both edges belong to it: a session of Kafka Streams ends at its last event. */
 export type Extent = Pick<Span, 'group' | 'start' | 'end'>;
-
-function hashOf(text: string): string {
-  const [bytes, words] = [Buffer.from(text), new Int32Array(HASH_WORDS)];
-  hashBytes(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), 0, bytes.length, words, 0);
-  return hexOfHash(words, 0);
-}
 
 /**
  * With no key, nothing says which columns name the group, so all rows are of one. A key with no proper window is a group of its own, with
@@ -20,8 +14,8 @@ export function extentReader(definition: Definition, edges: Edges): (key: string
   const spanOf = windowReader(definition, edges);
   return (key) => {
     const span = spanOf(key);
-    if (!span || span.end < span.start) return { group: hashOf(`\n${key}`), start: '', end: '' };
-    return { group: hashOf(definition.key.length > 0 ? span.group : ''), start: span.start, end: span.end };
+    if (!span || span.end < span.start) return { group: hashOfText(`\n${key}`), start: '', end: '' };
+    return { group: hashOfText(definition.key.length > 0 ? span.group : ''), start: span.start, end: span.end };
   };
 }
 

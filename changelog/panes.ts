@@ -1,7 +1,7 @@
 /** A batch's records, each with the window that it touches. */
-import { keyRows, type Records } from './changes.js';
+import type { Records } from './changes.js';
 import { rowColumns, type Definition } from './pipeline.js';
-import { HASH_WORDS, hashRows, hexOfHash } from './row-hash.js';
+import { HASH_WORDS, hashOfText, hashRows } from './row-hash.js';
 import { NULL_CELL } from './row.js';
 import { isSession, windowReader, type Edges } from './window.js';
 
@@ -32,17 +32,12 @@ export interface Touch {
   readonly rowHash: number | null;
 }
 
-function hexHashes(texts: readonly string[]): string[] {
-  const hashes = hashRows(keyRows(texts, 0).changes, 'row');
-  return texts.map((_, i) => hexOfHash(hashes, i));
-}
-
 export function paneReader(definition: Definition, edges: Edges): (keys: readonly string[]) => Pane[] {
   const spanOf = windowReader(definition, edges);
   const hasGroups = isSession(edges) && definition.key.length > 0;
   return (keys) => {
-    const [spans, hashes] = [keys.map(spanOf), hexHashes(keys)];
-    const groups = hasGroups ? hexHashes(spans.map((span) => span?.group ?? '')) : undefined;
+    const [spans, hashes] = [keys.map(spanOf), keys.map(hashOfText)];
+    const groups = hasGroups ? spans.map((span) => hashOfText(span?.group ?? '')) : undefined;
     return spans.map((span, k) => ({
       hash: hashes[k],
       key: keys[k],

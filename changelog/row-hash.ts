@@ -1,3 +1,4 @@
+import { viewOf } from './bytes.js';
 import type { Changes } from './changes.js';
 
 const C1 = 0x239b961b;
@@ -75,4 +76,11 @@ export function hashRows(changes: Changes, part: 'row' | 'key'): Int32Array {
 export function hexOfHash(hashes: Int32Array, i: number): string {
   const words = [...hashes.subarray(i * HASH_WORDS, (i + 1) * HASH_WORDS)];
   return words.map((word) => (word >>> 0).toString(16).padStart(8, '0')).join('');
+}
+
+/** The same for a row or a key that is at hand as a string. */
+export function hashOfText(text: string): string {
+  const [bytes, words] = [Buffer.from(text), new Int32Array(HASH_WORDS)];
+  hashBytes(viewOf(bytes), 0, bytes.length, words, 0);
+  return hexOfHash(words, 0);
 }
