@@ -67,6 +67,11 @@ describe("the job's DDL", () => {
     expect(said).toContain('Set KAFKA_USERNAME, KAFKA_PASSWORD, REGISTRY_USERNAME, REGISTRY_PASSWORD');
   });
 
+  test.each(['http://one,http://two', 'http://me:12/hunter2@registry'])('is refused for the registry %s', async (url) => {
+    const options = `'format' = 'debezium-avro-confluent', 'debezium-avro-confluent.url' = '${url}'`;
+    await expect(fromDdl(`CREATE TABLE t (a INT) WITH (${KAFKA}, ${options})`)).rejects.toThrow('Give --registry a URL');
+  });
+
   test('gives the types, and a sample the rest', async () => {
     const project = new Project();
     project.append('in', job(30, 200).map(debezium));
