@@ -3,7 +3,7 @@ import { isNested, typeName, type ColumnType, type ScalarType } from '../../chan
 import type { Column } from '../../changelog/pipeline.js';
 import { ENCODINGS, FITS, suits, type Reading } from '../../changelog/reading/reading.js';
 import { isZone } from '../../changelog/reading/zone.js';
-import { listed, nearest, type Report } from './problems.js';
+import { listed, nearest, under, type Report } from './problems.js';
 import type { PipelineSettings } from './schema.js';
 
 const TEXT_FORMATS: readonly string[] = ['flink-print', 'action-csv', 'change-csv'];
@@ -63,7 +63,8 @@ function checkFits(fits: NonNullable<Reading['fit']>, type: ColumnType, report: 
 }
 
 function checkPath(path: readonly string[], format: string, report: Report): void {
-  if (TEXT_FORMATS.includes(format)) report(['path'], `needs named fields, and ${format} has its columns in order. Remove it`);
+  // In the CSV formats it is the column's name in a header.
+  if (format === 'flink-print') report(['path'], `needs named fields, and ${format} has its columns in order. Remove it`);
   else if (path.includes('')) report(['path'], 'has an empty step. Write it like address.city, or as a list if a name has a dot');
 }
 
@@ -86,7 +87,7 @@ export function columnsOf(
     const { path, fit, ...rest } = given;
     const steps = typeof path === 'string' ? path.split('.') : path;
     const reading = { ...rest, ...(steps && { path: steps }), ...(fit && { fit: [fit].flat() }) };
-    const within: Report = (setting, predicate) => report(['read', name, ...setting], predicate);
+    const within = under(report, 'read', name);
     checkEncoding(reading, type, formatName, within);
     if (reading.zone !== undefined) checkZone(reading.zone, type, within);
     if (reading.fit) checkFits(reading.fit, type, within);

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import type { z } from 'zod';
 import type { Schedule } from '../../changelog/audit-plan.js';
+import { isZone } from '../../changelog/reading/zone.js';
 import { messageOf } from '../../runtime/faults.js';
 import type { Report } from './problems.js';
 import { httpUrl, span, text } from './values.js';
@@ -16,13 +17,8 @@ export const SCHEDULE = {
   webhook: httpUrl.optional().describe('A URL that is called when the verdict changes'),
 };
 
-function isZone(timeZone: string): boolean {
-  try {
-    return Boolean(new Intl.DateTimeFormat('en', { timeZone }));
-  } catch {
-    return false;
-  }
-}
+/** Whether the cron parser takes an offset depends on Node's version. */
+const isNamedZone = (zone: string): boolean => isZone(zone) && !/^[+-]/.test(zone);
 
 function cronProblem(cron: string): string | undefined {
   // The parser would fill in the fields that are missing, and draw an H anew for every audit.
@@ -46,7 +42,7 @@ export function scheduleOf({ every, cron, zone }: z.output<z.ZodObject<typeof SC
     return every === undefined ? undefined : { everyMs: every };
   }
   if (every !== undefined) report(['cron'], 'cannot go with every. Keep one of them');
-  if (zone !== undefined && !isZone(zone)) report(['zone'], 'must be a time zone, such as Europe/Berlin or UTC');
+  if (zone !== undefined && !isNamedZone(zone)) report(['zone'], 'must be a time zone, such as Europe/Berlin or UTC');
   const problem = cronProblem(cron);
   if (problem) report(['cron'], `${problem}. ${PATTERN}`);
   return { cron: cron.trim(), zone: zone ?? 'UTC' };

@@ -34,8 +34,10 @@ test.each<[string, object, string]>([
   expect(refusal(withRead(type, reading))).toContain(`pipelines.p.read.v.${problem}`);
 });
 
-test('a path is refused where columns come by position', () => {
-  expect(refusal(withRead('STRING', { path: 'a.b' }, { format: 'action-csv' }))).toContain('read.v.path needs named fields');
+test("a path gives a column's name in a CSV header, and is refused where columns come only by position", () => {
+  const [{ definition }] = load(withRead('STRING', { path: 'Who' }, { format: 'action-csv' })).pipelines;
+  expect(definition.columns[1].read).toEqual({ path: ['Who'] });
+  expect(refusal(withRead('STRING', { path: 'a.b' }, { format: 'flink-print' }))).toContain('read.v.path needs named fields');
 });
 
 test('as: json is refused where a field is text already', () => {

@@ -23,6 +23,8 @@ test.each([
   [{ cron: '@often' }, 'cron is not a cron pattern'],
   [{ cron: 'H * * * *' }, 'cron cannot use H'],
   [{ cron: '0 * * * *', zone: 'Mars/Olympus' }, 'zone must be a time zone'],
+  [{ cron: '0 * * * *', zone: 'BST' }, 'zone must be a time zone'],
+  [{ cron: '0 * * * *', zone: '+01:00' }, 'zone must be a time zone'],
 ])('%j is refused with its line', (audit, problem) => {
   expect(() => scheduleOf(audit)).toThrow(problem);
   expect(() => scheduleOf(audit)).toThrow(/trueup\.yaml:\d+/);
