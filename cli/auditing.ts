@@ -4,7 +4,7 @@ import type { Auditor } from '../auditor/auditor.js';
 import { tellWebhook } from '../auditor/webhook.js';
 import type { Pipeline } from '../changelog/pipeline.js';
 import { messageOf } from '../runtime/faults.js';
-import { isJudged, readRuns, type AuditRun } from '../store/ledger/audit-log.js';
+import { isJudged, readRuns, type AuditResult, type AuditRun } from '../store/ledger/audit-log.js';
 import { describeRun, runJson } from './reports.js';
 
 const ESCAPES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
@@ -48,4 +48,12 @@ export async function auditAndTell(auditor: Auditor, pipeline: Pipeline): Promis
   } finally {
     await tell(auditor, pipeline, run);
   }
+}
+
+/** Like `auditAndTell`, but gives the run as the audit log has it. */
+export async function auditNow(auditor: Auditor, pipeline: Pipeline): Promise<AuditRun & AuditResult> {
+  const number = await auditAndTell(auditor, pipeline);
+  const [run] = await readRuns(await auditor.stores.ledger(), [pipeline.name], 1, number);
+  if (!isJudged(run)) throw new Error(`Run ${number} of the audit log has no verdict.`);
+  return run;
 }

@@ -1,6 +1,7 @@
 /** One wrong key as rows side by side, for the terminal and the status page. */
 import { isNested } from '../changelog/column-type.js';
 import type { Definition } from '../changelog/pipeline.js';
+import { grouped } from '../runtime/words.js';
 import type { Finding } from '../store/ledger/audit-log.js';
 import { show, spell } from './shown-values.js';
 
@@ -30,6 +31,13 @@ export interface Diff {
 export function bareColumns({ columns }: Definition): Set<string> {
   const bare = columns.filter(({ type }) => !isNested(type) && type.kind !== 'string' && type.kind !== 'bytes');
   return new Set(bare.map(({ name }) => name));
+}
+
+/** How many copies each side has, unless each has one. */
+export function countsOf(sides: readonly Side[]): string[] | undefined {
+  return sides.every(({ count }) => count === 1)
+    ? undefined
+    : sides.map(({ count }) => (count === 0 ? 'no row' : grouped(count)));
 }
 
 /** A long key is cut so that it is told from its `neighbours`. */

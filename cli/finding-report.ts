@@ -1,7 +1,6 @@
 /** One wrong key, in words and in JSON. */
-import { grouped } from '../runtime/words.js';
 import type { Finding } from '../store/ledger/audit-log.js';
-import { diffOf } from './finding-diff.js';
+import { countsOf, diffOf } from './finding-diff.js';
 import { aligned, harmless } from './output.js';
 
 export function findingJson(run: number, { cause, kind, key, columns, corrected, expected, actual }: Finding): string {
@@ -15,13 +14,12 @@ export function describeFinding(finding: Finding, bare: ReadonlySet<string>, nei
   if (sides.length === 0) return [title];
 
   const names = differing.length > 0 ? differing : values;
-  const counts = sides.some(({ count }) => count !== 1)
-    ? [sides.map(({ count }) => (count === 0 ? 'no row' : grouped(count)))]
-    : [];
-  const labels = ['', ...counts.map(() => '(rows)'), ...names];
-  const headings = sides.map(({ role, origin }) => `${role} (${origin})`);
-  const grid = [headings, ...counts, ...names.map((name) => sides.map(({ row }) => cell(name, row)))];
-  const beside = grid.map((cells, line) => [labels[line], ...cells]);
+  const counts = countsOf(sides);
+  const beside = [
+    ['', ...sides.map(({ role, origin }) => `${role} (${origin})`)],
+    ...(counts ? [['(rows)', ...counts]] : []),
+    ...names.map((name) => [name, ...sides.map(({ row }) => cell(name, row))]),
+  ];
   // More than three rows side by side are wider than a terminal.
   const table = sides.length > 3 ? beside[0].map((_, c) => beside.map((cells) => cells[c])) : beside;
   return [title, ...aligned(table).map((line) => `    ${line}`)];

@@ -1,4 +1,5 @@
 import type { Positions } from '../changelog/messages.js';
+import type { Pipeline } from '../changelog/pipeline.js';
 import type { Survey } from '../source/source.js';
 
 export interface PartitionLag {
@@ -15,6 +16,8 @@ export function partitionsOf(positions: Positions, survey?: Survey): PartitionLa
     return { partition, offset: positions.get(partition)?.offset ?? extent?.start.offset ?? 0, end: extent?.end ?? null };
   });
 }
+
+export const lagUnit = ({ from }: Pipeline): string => (from.kind === 'topic' ? 'offset' : 'byte');
 
 /** In offsets, which for a file are bytes. */
 export function lagOf(positions: Positions, survey: Survey): number {

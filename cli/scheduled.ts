@@ -6,9 +6,8 @@ import type { Pipeline } from '../changelog/pipeline.js';
 import { whenAborted } from '../runtime/abort.js';
 import { messageOf, Refusal } from '../runtime/faults.js';
 import { createSlots } from '../runtime/slots.js';
-import { isJudged, readRuns } from '../store/ledger/audit-log.js';
 import type { Queues } from '../store/queue/queues.js';
-import { auditAndTell } from './auditing.js';
+import { auditNow } from './auditing.js';
 import { attempt, type Context } from './context.js';
 import { worstOf, type Exit } from './exit.js';
 import { logFault } from './log.js';
@@ -21,12 +20,10 @@ const AUDITS_AT_ONCE = 2;
 /** Gives whether it found drift. */
 async function auditAndLog(auditor: Auditor, pipeline: Pipeline): Promise<boolean> {
   const { name } = pipeline;
-  const number = await auditAndTell(auditor, pipeline);
-  const [run] = await readRuns(await auditor.stores.ledger(), [name], 1, number);
-  if (!isJudged(run)) return false;
+  const run = await auditNow(auditor, pipeline);
   const lines = describeRun(run).map((line) => line.trim());
   const level = run.verdict === 'match' ? 'info' : 'warn';
-  auditor.log[level]({ pipeline: name, run: number, verdict: run.verdict }, lines.join(' ').replace(name, `Audit ${number}`));
+  auditor.log[level]({ pipeline: name, run: run.run, verdict: run.verdict }, lines.join(' ').replace(name, `Audit ${run.run}`));
   return run.verdict === 'drift';
 }
 
@@ -64,7 +61,7 @@ export async function runSchedules(
   context: Context,
   queues: Queues,
   pipelines: readonly Pipeline[],
-  { stopping, abandoned }: Omit<Shutdown, 'release'>,
+  { stopping, abandoned }: Shutdown,
 ): Promise<Exit> {
   const { stores, retry } = context;
   const stop = new AbortController();

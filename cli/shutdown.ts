@@ -9,11 +9,9 @@ export interface Shutdown {
   readonly stopping: AbortSignal;
   /** Aborts after the grace period, or at a second signal. */
   readonly abandoned: AbortSignal;
-  /** Gives the signals their usual meaning back. */
-  release(): void;
 }
 
-export interface Stop extends Omit<Shutdown, 'release'> {
+export interface Stop extends Shutdown {
   /** A second call ends the grace period. */
   readonly begin: () => void;
 }
@@ -29,12 +27,17 @@ export function gracefulStop(): Stop {
   return { stopping: stopping.signal, abandoned: abandoned.signal, begin };
 }
 
-export function catchSignals(log: Log): Shutdown {
+/** The signals get their usual meaning back when `work` ends. */
+export async function catchingSignals<T>(log: Log, work: (shutdown: Shutdown) => Promise<T>): Promise<T> {
   const { stopping, abandoned, begin } = gracefulStop();
   function onSignal(signal: NodeJS.Signals): void {
     if (!stopping.aborted) log.info(`${signal}: finishing the batches in hand.`);
     begin();
   }
   for (const signal of SIGNALS) process.on(signal, onSignal);
-  return { stopping, abandoned, release: () => SIGNALS.forEach((it) => process.off(it, onSignal)) };
+  try {
+    return await work({ stopping, abandoned });
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+  }
 }

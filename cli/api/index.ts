@@ -4,7 +4,7 @@ import type { Outcome } from '../../connector/run.js';
 import { Outage, Refusal } from '../../runtime/faults.js';
 import { SILENT } from '../../runtime/log.js';
 import { readFindings } from '../../store/ledger/audit-log.js';
-import { auditNow } from '../commands/audit.js';
+import { auditNow } from '../auditing.js';
 import { runOne } from '../commands/run.js';
 import { loadConfig } from '../config/load.js';
 import { choose, withContext, type Context } from '../context.js';

@@ -7,11 +7,11 @@ import { readPositions } from '../../store/ledger/positions.js';
 import { missingTable, note } from '../../store/problems.js';
 import { tableDropped } from '../../store/refusals.js';
 import { cutTimes, ddlOf } from '../../store/tables.js';
+import type { Context } from '../context.js';
 import { checkAuditSource } from './audit-source.js';
 import { fromWarning, section, type Section } from './report.js';
 import { checkServers, type Reach } from './servers.js';
 import { checkTarget } from './target.js';
-import { type Context } from '../context.js';
 
 async function checkSource(context: Context, pipeline: Pipeline, entry: Entry | undefined): Promise<void> {
   const source = await context.source(pipeline);

@@ -3,7 +3,7 @@ import type { Definition, Pipeline } from '../../changelog/pipeline.js';
 import { takenNames } from '../../store/corrections.js';
 import { storeDefinition } from '../../store/ledger/definitions.js';
 import { ownerOf, type Entry } from '../../store/ledger/pipelines.js';
-import { compare } from '../../store/ledger/register.js';
+import { compare, isUnwritten } from '../../store/ledger/register.js';
 import { wantsOverlay } from '../../store/overlay.js';
 import { note, type Problem } from '../../store/problems.js';
 import { misfit, tableTaken } from '../../store/refusals.js';
@@ -73,8 +73,7 @@ export async function checkTarget(
     if (!entry?.identity) return await checkNew(stores, pipeline, address, reach, add, entry?.uid);
     const table = await peekTable(stores, entry);
     const evolution = await compare(sql, entry, definition, address);
-    const isEmpty = async (): Promise<boolean> => entry.batch === 0 && !entry.rebuiltAt && !(await table.inspect(sql)).hasRows;
-    const isMisfit = 'obstacle' in evolution && !(await isEmpty());
+    const isMisfit = 'obstacle' in evolution && !(await isUnwritten(sql, entry, table));
     if (isMisfit) add(fromRefusal(misfit(name, evolution.obstacle)));
     await table.verify(entry);
     if ('next' in evolution) return await checkChange(stores, entry, evolution.next, add);

@@ -1,9 +1,7 @@
-import type { Auditor } from '../../auditor/auditor.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { messageOf, Refusal } from '../../runtime/faults.js';
 import { counted } from '../../runtime/words.js';
-import { isJudged, readRuns, type AuditResult, type AuditRun } from '../../store/ledger/audit-log.js';
-import { auditAndTell } from '../auditing.js';
+import { auditNow } from '../auditing.js';
 import { inTurn, type Context } from '../context.js';
 import { EXIT, type Exit } from '../exit.js';
 import { print } from '../output.js';
@@ -14,13 +12,6 @@ const STATUSES = { match: EXIT.done, drift: EXIT.drift, inconclusive: EXIT.incon
 export interface AuditOptions {
   readonly json?: boolean;
   readonly restartFold?: boolean;
-}
-
-export async function auditNow(auditor: Auditor, pipeline: Pipeline): Promise<AuditRun & AuditResult> {
-  const number = await auditAndTell(auditor, pipeline);
-  const [run] = await readRuns(await auditor.stores.ledger(), [pipeline.name], 1, number);
-  if (!isJudged(run)) throw new Error(`Run ${number} of the audit log has no verdict.`);
-  return run;
 }
 
 async function auditOne(context: Context, pipeline: Pipeline, { json, restartFold }: AuditOptions): Promise<Exit> {

@@ -15,7 +15,7 @@ import { start } from '../config/values.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
 import { print } from '../output.js';
-import { catchSignals, type Shutdown } from '../shutdown.js';
+import { catchingSignals, type Shutdown } from '../shutdown.js';
 
 export interface RebuildOptions {
   readonly from?: string;
@@ -41,7 +41,7 @@ export async function rebuildOne(
   context: Context,
   pipeline: Pipeline,
   options: RebuildOptions,
-  { stopping, abandoned }: Omit<Shutdown, 'release'>,
+  { stopping, abandoned }: Shutdown,
 ): Promise<Rebuilt> {
   const { stores, log, retry } = context;
   const { name } = pipeline;
@@ -79,14 +79,14 @@ async function abandon({ stores }: Context, name: string): Promise<string> {
 export function rebuildPipeline(context: Context, name: string, options: RebuildOptions): Promise<Exit> {
   return inTurn(context, [name], async (pipeline) => {
     if (options.abandon) return void (await print(await abandon(context, name)));
-    const shutdown = catchSignals(context.log);
-    try {
-      await print(describe(pipeline, await unlessAborted(rebuildOne(context, pipeline, options, shutdown), shutdown.abandoned)));
-    } catch (error) {
-      if (error instanceof Refusal || !shutdown.stopping.aborted) throw error;
-      throw new Refusal('Stopped before the end of the rebuild. Run the same command to go on, or add --abandon.');
-    } finally {
-      shutdown.release();
-    }
+    await catchingSignals(context.log, async (shutdown) => {
+      try {
+        const rebuilt = await unlessAborted(rebuildOne(context, pipeline, options, shutdown), shutdown.abandoned);
+        await print(describe(pipeline, rebuilt));
+      } catch (error) {
+        if (error instanceof Refusal || !shutdown.stopping.aborted) throw error;
+        throw new Refusal('Stopped before the end of the rebuild. Run the same command to go on, or add --abandon.');
+      }
+    });
   });
 }

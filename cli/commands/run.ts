@@ -7,7 +7,7 @@ import { counted } from '../../runtime/words.js';
 import { openQueues, type Queues } from '../../store/queue/queues.js';
 import { attempt, choose, type Context } from '../context.js';
 import { worstOf, type Exit } from '../exit.js';
-import { catchSignals, type Shutdown } from '../shutdown.js';
+import { catchingSignals, type Shutdown } from '../shutdown.js';
 
 /** Gives no outcome if it was following, and was stopped while it waited for a server. */
 export async function runOne(context: Context, worker: Worker, pipeline: Pipeline, isOnce: boolean): Promise<Outcome | void> {
@@ -58,7 +58,7 @@ export async function work(
   context: Context,
   names: readonly string[],
   { once = false, only, onServing }: RunOptions,
-  signals: Omit<Shutdown, 'release'>,
+  signals: Shutdown,
 ): Promise<Exit> {
   const { config, stores, log, retry } = context;
   const pipelines = choose(config, names);
@@ -91,11 +91,6 @@ export async function work(
   }
 }
 
-export async function run(context: Context, names: readonly string[], options: RunOptions): Promise<Exit> {
-  const shutdown = catchSignals(context.log);
-  try {
-    return await work(context, names, options, { stopping: shutdown.stopping, abandoned: shutdown.abandoned });
-  } finally {
-    shutdown.release();
-  }
+export function run(context: Context, names: readonly string[], options: RunOptions): Promise<Exit> {
+  return catchingSignals(context.log, (shutdown) => work(context, names, options, shutdown));
 }

@@ -8,7 +8,7 @@ import { isRebuilding } from '../../store/ledger/rebuilds.js';
 import { showAddress } from '../../store/table.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
-import { lagOf, partitionsOf, type PartitionLag } from '../lag.js';
+import { lagOf, lagUnit, partitionsOf, type PartitionLag } from '../lag.js';
 import { aligned, print } from '../output.js';
 import { runJson } from '../reports.js';
 import { describeWindows, readWindowStatus, windowsJson, type WindowStatus } from '../window-status.js';
@@ -29,7 +29,6 @@ interface Status {
 }
 
 const stateOf = (entry?: Entry): string => (!entry ? 'new' : entry.halted === null ? 'ok' : 'halted');
-const lagUnit = ({ from }: Pipeline): string => (from.kind === 'topic' ? 'offset' : 'byte');
 
 function toJson(found: Status): string {
   const { pipeline, entry, partitions, lag, outbox, deadLetters, corrections, rebuilding, lastAudit, lastVerdict } = found;

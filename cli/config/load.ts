@@ -10,7 +10,7 @@ import { reportIssues } from './issues.js';
 import { fetchBytesFor, readTls } from './kafka.js';
 import { judgePipelineName } from './names.js';
 import { pipelineOf } from './pipeline.js';
-import { refusalOf, type Report } from './problems.js';
+import { refusalOf, under } from './problems.js';
 import { registrySettings } from './registry.js';
 import { CONFIGURATION, KAFKA, PIPELINE } from './schema.js';
 import { parseFile } from './syntax.js';
@@ -33,7 +33,7 @@ type Written = Partial<Record<'kafka' | 'schema_registry' | 'pipelines', unknown
 function readPipelines(written: Written, file: string, { report, lineOf }: Tree): Pipeline[] {
   if (!(written.pipelines instanceof Map)) return [];
   const pipelines = [...(written.pipelines as Map<string, unknown>)].flatMap(([name, value]) => {
-    const reportOwn: Report = (path, predicate) => report(['pipelines', name, ...path], predicate);
+    const reportOwn = under(report, 'pipelines', name);
     const problem = judgePipelineName(name);
     if (problem) reportOwn([], problem);
     const { data } = PIPELINE.safeParse(value);

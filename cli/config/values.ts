@@ -61,22 +61,17 @@ export const postgresUrl = z
 
 const REDIS_URL = 'must be a URL such as redis://user:password@host:6379/0, or rediss:// for TLS';
 
-export const redisUrl = z
-  .string(REDIS_URL)
-  .trim()
-  .regex(/^rediss?:\/\//, { error: REDIS_URL, abort: true })
-  .refine((url) => URL.canParse(url), REDIS_URL);
-
-function webUrl(problem: string): z.ZodString {
+function urlOf(scheme: RegExp, problem: string): z.ZodString {
   return z
     .string(problem)
     .trim()
-    .regex(/^https?:\/\//, { error: problem, abort: true })
+    .regex(scheme, { error: problem, abort: true })
     .refine((url) => URL.canParse(url), problem);
 }
 
-export const clickhouseUrl = webUrl(CLICKHOUSE_URL);
-export const httpUrl = webUrl('must be a URL such as http://localhost:8081');
+export const redisUrl = urlOf(/^rediss?:\/\//, REDIS_URL);
+export const clickhouseUrl = urlOf(/^https?:\/\//, CLICKHOUSE_URL);
+export const httpUrl = urlOf(/^https?:\/\//, 'must be a URL such as http://localhost:8081');
 
 function isAddress(address: string): boolean {
   const port = Number(ADDRESS.exec(address)?.[1]);

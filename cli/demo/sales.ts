@@ -11,7 +11,7 @@ export interface Firing {
   readonly total: string;
 }
 
-export interface LateSale {
+interface LateSale {
   readonly sale: Sale;
   /** The newest sale that the job had seen when it came. */
   readonly after: string;

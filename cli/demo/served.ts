@@ -13,7 +13,7 @@ import { withOrder, type Change, type Totals } from './orders.js';
 import { LATER_SALE } from './sales.js';
 
 /** The job's row of the customer whose order it missed, and that order's amount. */
-export interface Missed {
+interface Missed {
   readonly totals: Totals;
   readonly amount: string;
 }

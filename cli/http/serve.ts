@@ -9,7 +9,7 @@ import { readiness } from './readiness.js';
 import { listen, type Route, type Server } from './server.js';
 import { watchStandings } from './standings.js';
 
-export interface Serving extends Server {
+interface Serving extends Server {
   /** For the connector to keep up, by pipeline. */
   readonly meters: ReadonlyMap<string, Meter>;
 }

@@ -6,7 +6,7 @@ import type { Postgres, Sql, Transaction } from '../postgres/postgres.js';
 import { misfit, shadowGone, tableTaken } from '../refusals.js';
 import type { Stores } from '../stores.js';
 import { finishSwap } from '../swap.js';
-import { showAddress, type Address } from '../table.js';
+import { showAddress, type Address, type Table } from '../table.js';
 import { locate, openTable } from '../tables.js';
 import { viewEdgesOf } from '../windows-view.js';
 import { storeDefinition } from './definitions.js';
@@ -39,6 +39,11 @@ export async function isAsConfigured(sql: Sql, entry: Entry, wanted: Definition,
   return 'next' in evolution && storeDefinition(evolution.next) === storeDefinition(entry.definition);
 }
 
+/** Whether the pipeline may start afresh. A rebuilt one may not: a new entry would read what the rebuild left out. */
+export async function isUnwritten(sql: Sql, entry: Entry, table: Pick<Table, 'inspect'>): Promise<boolean> {
+  return entry.batch === 0 && !entry.rebuiltAt && !(await table.inspect(sql)).hasRows;
+}
+
 /** The first definition, with a table that is the user's if either says so. */
 export function sparing(definition: Definition, other: Definition | undefined): Definition {
   return other?.into.isUsers ? { ...definition, into: { ...definition.into, isUsers: true } } : definition;
@@ -61,10 +66,7 @@ async function step(stores: Stores, sql: Transaction, pipeline: Pipeline, addres
   if ('obstacle' in evolution) {
     // Nothing has been written, so a first guess at the configuration is not held against the user.
     if (entry.identity === null) return deleteEntry(sql, entry);
-    // A new entry would not know where a rebuild began, and would read what that left out.
-    if (entry.batch > 0 || entry.rebuiltAt || (await table.inspect(sql)).hasRows) {
-      throw misfit(name, evolution.obstacle);
-    }
+    if (!(await isUnwritten(sql, entry, table))) throw misfit(name, evolution.obstacle);
     await (await openTable(stores, { ...entry, definition: sparing(entry.definition, definition) })).release(sql);
     return deleteEntry(sql, entry);
   }

@@ -1,7 +1,7 @@
 /** One wrong key, with its rows side by side. */
-import { counted, grouped } from '../../../runtime/words.js';
+import { counted } from '../../../runtime/words.js';
 import type { Finding } from '../../../store/ledger/audit-log.js';
-import { diffOf, type Diff } from '../../finding-diff.js';
+import { countsOf, diffOf, type Diff } from '../../finding-diff.js';
 import { markup, type Content, type Markup } from './markup.js';
 
 const MOST_SIDES = 4;
@@ -26,7 +26,7 @@ function grid({ sides: all, values, differing, cell }: Diff, mostMarked: number)
     const mark = isMarked && markup`<span role="img" aria-label="differs">≠</span>`;
     return markup`<tr${isMarked && markup` class="differs"`}><th scope="row">${mark}<bdi>${name}</bdi></th>${cells}</tr>`;
   }
-  const counts = sides.map(({ count }) => (count === 0 ? 'no row' : grouped(count)));
+  const counts = countsOf(sides);
   const cellsOf = (name: string): string[] => sides.map(({ row }) => cell(name, row));
   const unshown = isWhole ? 0 : differing.length - chief.length;
   const left = [
@@ -37,7 +37,7 @@ function grid({ sides: all, values, differing, cell }: Diff, mostMarked: number)
   ].filter(Boolean);
   return markup`<div class="grid${sides.length > 2 && ' many'}"${sides.length > 2 && markup` tabindex="0"`}><table>
 <thead><tr><td></td>${sides.map(({ role, origin }) => markup`<th scope="col">${role} <small>${origin}</small></th>`)}</tr></thead>
-<tbody>${sides.some(({ count }) => count !== 1) && line('(rows)', true, counts)}
+<tbody>${counts && line('(rows)', true, counts)}
 ${names.map((name) => line(name, differing.includes(name), cellsOf(name)))}</tbody></table></div>
 ${left.length > 0 && markup`<p class="aside">Not shown: ${left.join(', ')}.</p>`}`;
 }

@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import { counted, grouped } from '../../../runtime/words.js';
 import type { BriefRun } from '../../../store/ledger/audit-pages.js';
+import { lagUnit } from '../../lag.js';
 import type { Standing } from '../standings.js';
 import { ago, LEVELS, signsOf, verdictOn, type Level, type Sign } from './health.js';
 import { badge, clock, markOf, VERDICTS } from './marks.js';
@@ -68,7 +69,7 @@ function strip(runs: readonly BriefRun[], view: View): Content {
 }
 
 function lagCell({ pipeline, lag, gauges }: Line): Content {
-  const behind = lag === undefined ? 'unknown' : counted(lag, pipeline.from.kind === 'topic' ? 'offset' : 'byte');
+  const behind = lag === undefined ? 'unknown' : counted(lag, lagUnit(pipeline));
   const outbox = gauges && gauges.outbox > 0 && markup`<small>${grouped(gauges.outbox)} in the outbox</small>`;
   return [lag === 0 ? 'none' : markup`<b>${behind}</b>`, outbox];
 }
