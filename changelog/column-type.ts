@@ -96,7 +96,9 @@ export function spellType(type: ColumnType): string {
 export function widens(from: ColumnType, to: ColumnType): boolean {
   if (from.nullable && !to.nullable) return false;
   if (from.kind === 'integer' && to.kind === 'integer') return to.bits >= from.bits;
-  if (from.kind === 'integer' && to.kind === 'decimal') return to.precision - to.scale >= INTEGER_DIGITS[from.bits];
+  // A user's Postgres column may have a scale below zero, which rounds whole numbers.
+  if (from.kind === 'integer' && to.kind === 'decimal')
+    return to.scale >= 0 && to.precision - to.scale >= INTEGER_DIGITS[from.bits];
   if (from.kind === 'decimal' && to.kind === 'decimal') {
     return to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale;
   }

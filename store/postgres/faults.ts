@@ -37,6 +37,8 @@ export function classify(error: unknown, server: string): Error {
   if (error instanceof Error && 'severity' in error) {
     if (code === '55P03') return new LockTimeout(server, 'another session holds a lock that this one needs');
     if (PASSING.test(code) || (code === '08P01' && POOLER_OUTAGE.test(message))) return new Outage(server, message);
+    // ALLOW_CONNECTIONS is off, as for maintenance. The code alone stands for many faults that do not pass.
+    if (code === '55000' && 'routine' in error && error.routine === 'CheckMyDatabase') return new Outage(server, message);
     const isLedgerLost = code === UNDEFINED_TABLE && LEDGER_TABLE.test(message);
     const fix = isLedgerLost ? LEDGER_LOST : FIXES.find(([codes]) => codes.test(code))?.[1];
     return new Rejection(code, `${server} refused: ${message}.${fix ? ` ${fix}` : ''}`);

@@ -1,5 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { ENGINES, HAS_DATABASES } from '../product/project.js';
+import { Outage } from '../../runtime/faults.js';
+import { connectPostgres } from '../../store/postgres/server.js';
+import { ENGINES, HAS_DATABASES, POSTGRES } from '../product/project.js';
+import { queryPostgres, scratchPostgres } from '../servers/postgres.js';
 import {
   applied,
   BOTH,
@@ -39,6 +42,13 @@ const PRESSURES = [
 ];
 
 describe.skipIf(!HAS_DATABASES)('a server that is away or busy', () => {
+  test('a database that is closed to connections counts as away', async () => {
+    const url = await scratchPostgres(POSTGRES);
+    await queryPostgres(POSTGRES, `ALTER DATABASE ${new URL(url).pathname.slice(1)} ALLOW_CONNECTIONS false`);
+    const postgres = connectPostgres(url, { requestMs: 60_000, frozenMs: 60_000, backoffMs: 1000 });
+    await expect(postgres.query('SELECT 1').finally(() => postgres.close())).rejects.toBeInstanceOf(Outage);
+  });
+
   test.for(ENGINES)('an outage of %s is logged once however often it is tried, and waited out', async (engine) => {
     const names = [...BOTH, `second_${engine}`];
     const project = await applied(pipelines(names));

@@ -119,38 +119,38 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
       expect(await project.query('postgres', 'SELECT * FROM trueup.window_keys')).toEqual([]);
     }));
 
-  test.runIf(engine === 'postgres')('is not changed back by a worker that outlives the rebuild which gave it', () =>
-    fired(async ({ project, trueup, configure }) => {
-      configure({ window: undefined });
-      const old = trueup.pipeline('p');
-      await trueup.run('p');
-      configure();
-      await rebuild(trueup, 'p');
-      const fits = async (pipeline = trueup.pipeline('p')) => (await successorOf(trueup.context.stores, pipeline, 'old'))?.fits;
-      expect([await fits(old), await fits()]).toEqual([false, true]);
-      for (const change of [{ size: '2m' }, { lateness: '1m' }]) {
-        configure({ window: { start: 'start', size: '1m', ...change } });
-        expect(await fits()).toBe(false);
-      }
-      expect(await shown(project, engine)).toEqual(SHOWN);
-      configure({ window: { start: 'start', size: '2m' } });
-      await rebuild(trueup, 'p');
-      expect(await shown(project, engine)).toEqual(['2 open 1', '3 open 0', '4 open 0']);
-    }),
-  );
+  if (engine === 'postgres')
+    test('is not changed back by a worker that outlives the rebuild which gave it', () =>
+      fired(async ({ project, trueup, configure }) => {
+        configure({ window: undefined });
+        const old = trueup.pipeline('p');
+        await trueup.run('p');
+        configure();
+        await rebuild(trueup, 'p');
+        const fits = async (pipeline = trueup.pipeline('p')) => (await successorOf(trueup.context.stores, pipeline, 'old'))?.fits;
+        expect([await fits(old), await fits()]).toEqual([false, true]);
+        for (const change of [{ size: '2m' }, { lateness: '1m' }]) {
+          configure({ window: { start: 'start', size: '1m', ...change } });
+          expect(await fits()).toBe(false);
+        }
+        expect(await shown(project, engine)).toEqual(SHOWN);
+        configure({ window: { start: 'start', size: '2m' } });
+        await rebuild(trueup, 'p');
+        expect(await shown(project, engine)).toEqual(['2 open 1', '3 open 0', '4 open 0']);
+      }));
 
-  test.runIf(engine === 'postgres')('counts from the beginning where an unfinished rebuild had another window', () =>
-    fired(async ({ project, trueup, configure, proxy }) => {
-      configure({ window: undefined });
-      await trueup.run('p');
-      const heal = proxy.intercept((bytes, _, link) => bytes.includes('rebuilt_at = clock_timestamp()') && link.cut());
-      await expect(rebuild(trueup, 'p')).rejects.toThrow('is unavailable');
-      heal();
-      configure();
-      await rebuild(trueup, 'p');
-      expect(await shown(project, engine)).toEqual(SHOWN);
-    }),
-  );
+  if (engine === 'postgres')
+    test('counts from the beginning where an unfinished rebuild had another window', () =>
+      fired(async ({ project, trueup, configure, proxy }) => {
+        configure({ window: undefined });
+        await trueup.run('p');
+        const heal = proxy.intercept((bytes, _, link) => bytes.includes('rebuilt_at = clock_timestamp()') && link.cut());
+        await expect(rebuild(trueup, 'p')).rejects.toThrow('is unavailable');
+        heal();
+        configure();
+        await rebuild(trueup, 'p');
+        expect(await shown(project, engine)).toEqual(SHOWN);
+      }));
 
   test('follows a rebuild, whatever that changes and wherever it is cut off', () =>
     fired(async ({ project, trueup, configure, proxy }) => {
@@ -196,18 +196,18 @@ describe.skipIf(!HAS_SERVERS).for(ENGINES)('the view of windows in %s', (engine)
       expect(await project.query(engine, 'SELECT mine FROM p_windows')).toEqual([{ mine: 1 }]);
     }));
 
-  test.runIf(engine === 'postgres')('forgets the keys that retention has removed', () =>
-    fired(async ({ project, trueup, configure, send }) => {
-      configure({}, { retention: { column: 'start', keep: '36500d' } });
-      await trueup.run('p');
-      expect(await project.query('postgres', 'SELECT FROM trueup.window_keys')).toHaveLength(3);
-      configure({}, { retention: { column: 'start', keep: '1d' } });
-      await send(JSON.stringify({ page: 'a', start: '2200-01-01 00:00:00', n: 5 }));
-      await trueup.run('p');
-      expect(await project.query('postgres', 'SELECT FROM trueup.window_keys')).toHaveLength(1);
-      expect(await shown(project, engine)).toContain('2 final 0');
-    }),
-  );
+  if (engine === 'postgres')
+    test('forgets the keys that retention has removed', () =>
+      fired(async ({ project, trueup, configure, send }) => {
+        configure({}, { retention: { column: 'start', keep: '36500d' } });
+        await trueup.run('p');
+        expect(await project.query('postgres', 'SELECT FROM trueup.window_keys')).toHaveLength(3);
+        configure({}, { retention: { column: 'start', keep: '1d' } });
+        await send(JSON.stringify({ page: 'a', start: '2200-01-01 00:00:00', n: 5 }));
+        await trueup.run('p');
+        expect(await project.query('postgres', 'SELECT FROM trueup.window_keys')).toHaveLength(1);
+        expect(await shown(project, engine)).toContain('2 final 0');
+      }));
 
   test.for([
     ['TIMESTAMP_LTZ(6)', (day: number) => new Date(msOf(day * DAY_MINUTES)).toISOString()],
