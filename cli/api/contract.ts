@@ -23,8 +23,8 @@ export interface RunResult {
   readonly pipeline: string;
   /** The records that this call read. */
   readonly records: number;
-  /** Those that were rejected meanwhile, by any worker. */
-  readonly dead_letters: number;
+  /** The records that were rejected meanwhile, by any worker. */
+  readonly new_dead_letters: number;
 }
 
 export type Cause = 'sink' | 'rejected' | 'job' | 'late';

@@ -63,7 +63,7 @@ export const run: typeof Contract.run = async (name, options = {}) => void (awai
 
 export const runOnce: typeof Contract.runOnce = async (name, options = {}) => {
   const { records, deadLetters } = (await connect(name, options, true))!;
-  return { pipeline: name, records, dead_letters: deadLetters };
+  return { pipeline: name, records, new_dead_letters: deadLetters };
 };
 
 export const audit: typeof Contract.audit = (name, options = {}) =>

@@ -49,7 +49,7 @@ describe.runIf(HAS_DATABASES)('on servers', () => {
     const project = await Project.onServers();
     const options = { ...configured(project), signal: new AbortController().signal };
     project.append('in.jsonl', [add({ id: 'x' })]);
-    expect(await runOnce('orders', options)).toEqual({ pipeline: 'orders', records: 2, dead_letters: 1 });
+    expect(await runOnce('orders', options)).toEqual({ pipeline: 'orders', records: 2, new_dead_letters: 1 });
     await project.query('postgres', `UPDATE orders SET note = 'b'`);
 
     const { findings, ...result } = await audit('orders', options);
