@@ -1,10 +1,10 @@
 import type { Engine } from '../../changelog/pipeline.js';
 import { query } from '../check.js';
-import { atMost, failed, type Goal } from '../goals.js';
+import { atMost, failed, MEGABYTE, WORKER_MEGABYTES, type Goal } from '../goals.js';
 import { JOBS, windowedJob, type Job, type Reach } from '../input/firings.js';
 import { startNode } from '../node-process.js';
 import { commandFor } from '../product.js';
-import { printTable, progress } from '../report.js';
+import { formatFigure, printTable, progress } from '../report.js';
 import type { Databases, Rig } from '../rig.js';
 import { median } from '../trial.js';
 import type { Part } from './part.js';
@@ -18,6 +18,7 @@ const REACHES: Reach[] = ['recent', 'any'];
 interface Costs {
   /** While the windows were stored, with default batches. */
   readonly recordsPerSecond: number;
+  readonly peakMegabytes: number;
   readonly batchMs: Partial<Record<Reach, number>>;
   readonly fault?: string;
 }
@@ -25,12 +26,14 @@ interface Costs {
 async function measure(rig: Rig, databases: Databases, engine: Engine, job: Job, windows: number, runs: number): Promise<Costs> {
   const topic = await rig.topics.create();
   const firings = windowedJob(job);
+  let peakMegabytes = 0;
   async function seconds(messages: Parameters<typeof rig.topics.send>[1], batch?: object): Promise<number> {
     await rig.topics.send(topic, messages);
     await rig.settle();
     const pipeline = { from: { topic }, ...firings.settings, into: { engine, table: 'firings' }, batch };
     const started = performance.now();
-    await startNode(commandFor(rig, databases, { firings: pipeline }, 'run', '--once')).ended;
+    const { peakBytes } = await startNode(commandFor(rig, databases, { firings: pipeline }, 'run', '--once')).ended;
+    peakMegabytes = Math.max(peakMegabytes, peakBytes / MEGABYTE);
     return (performance.now() - started) / 1000;
   }
 
@@ -53,7 +56,7 @@ async function measure(rig: Rig, databases: Databases, engine: Engine, job: Job,
     'SELECT count(*) AS windows, sum(n) AS events FROM firings_live',
   );
   const [actual, expected] = [found, firings.totals()].map((it) => `${it.windows} windows of ${it.events} events`);
-  return { recordsPerSecond, batchMs, ...(actual !== expected && { fault: `${actual} instead of ${expected}` }) };
+  return { recordsPerSecond, peakMegabytes, batchMs, ...(actual !== expected && { fault: `${actual} instead of ${expected}` }) };
 }
 
 /** Whether a batch of firings costs more when a hundred times as many windows are stored. */
@@ -64,13 +67,16 @@ export const windows: Part = async ({ engine: engines, size = STANDARD_WINDOWS, 
   for (const engine of engines) {
     for (const job of JOBS) {
       const title = `${job.name} into ${engine}`;
-      progress(title);
       const costsAt = (stored: number) => rig.withDatabases((databases) => measure(rig, databases, engine, job, stored, runs));
       const [few, many] = [await costsAt(Math.ceil(size / 100)), await costsAt(size)];
       const fault = few.fault ?? many.fault;
       if (fault) goals.push(failed(title, fault));
       const [recent, any] = REACHES.map((reach) => (many.batchMs[reach] ?? NaN) / (few.batchMs[reach] ?? NaN));
       results.push({ engine, job: job.name, few, many, recent, any });
+      progress(
+        `${title}: ${formatFigure(many.recordsPerSecond)} a second, growth ${[recent, any].map(formatFigure).join(' and ')}`,
+      );
+      goals.push(atMost(`${title}, peak memory`, many.peakMegabytes, WORKER_MEGABYTES, ' MB'));
       if (!job.settings.window) continue;
       goals.push(
         atMost(`${title}, a batch for recent windows`, recent, MOST_GROWTH),
@@ -88,6 +94,7 @@ export const windows: Part = async ({ engine: engines, size = STANDARD_WINDOWS, 
       'recent, growth': recent,
       'any, ms': many.batchMs.any,
       'any, growth': any,
+      'peak MB': many.peakMegabytes,
     })),
   );
   return { results, goals };
