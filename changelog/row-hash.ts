@@ -1,4 +1,4 @@
-import { viewOf } from './bytes.js';
+import { Bytes } from './bytes.js';
 import type { Changes } from './changes.js';
 
 const C1 = 0x239b961b;
@@ -72,15 +72,21 @@ export function hashRows(changes: Changes, part: 'row' | 'key'): Int32Array {
   return hashes;
 }
 
+// A windowed pipeline hashes every key as a string, so these two allocate nothing but their result.
+const digest = Bytes.ofSize(HASH_WORDS * 4);
+const shortText = Bytes.ofSize(4096);
+const textWords = new Int32Array(HASH_WORDS);
+
 /** The hash of row `i`, as the digits of the `uuid` that the ledger keeps it as. */
 export function hexOfHash(hashes: Int32Array, i: number): string {
-  const words = [...hashes.subarray(i * HASH_WORDS, (i + 1) * HASH_WORDS)];
-  return words.map((word) => (word >>> 0).toString(16).padStart(8, '0')).join('');
+  for (let w = 0; w < HASH_WORDS; w++) digest.view.setInt32(w * 4, hashes[i * HASH_WORDS + w]);
+  return digest.u8.toString('hex');
 }
 
 /** The same for a row or a key that is at hand as a string. */
 export function hashOfText(text: string): string {
-  const [bytes, words] = [Buffer.from(text), new Int32Array(HASH_WORDS)];
-  hashBytes(viewOf(bytes), 0, bytes.length, words, 0);
-  return hexOfHash(words, 0);
+  // A code unit takes at most three bytes.
+  const { u8, view } = text.length * 3 <= shortText.u8.length ? shortText : Bytes.ofSize(Buffer.byteLength(text));
+  hashBytes(view, 0, u8.write(text), textWords, 0);
+  return hexOfHash(textWords, 0);
 }

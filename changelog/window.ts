@@ -41,6 +41,13 @@ export function cellMs(cell: string, type: ColumnType): number {
   return type.kind === 'integer' ? Number(cell) : Date.parse(type.kind === 'date' ? cell : `${cell.replace(' ', 'T')}Z`);
 }
 
+/** Keys mostly come in runs of one window, and a time is slow to parse. */
+function edgeReader(): typeof cellMs {
+  let known: string | undefined;
+  let ms = NaN;
+  return (cell, type) => (cell === known ? ms : (ms = cellMs((known = cell), type)));
+}
+
 function sortable(cell: string, type: ColumnType): string {
   return type.kind === 'integer' ? (BigInt(cell) + 2n ** 63n).toString().padStart(20, '0') : cell;
 }
@@ -57,12 +64,13 @@ export function windowReader(
 ): (key: string) => Span | undefined {
   const columns = keyColumns(definition);
   const [from, to] = [start, end].map((edge) => columns.findIndex(({ name }) => name === edge));
+  const [startMsOf, endMsOf] = [edgeReader(), edgeReader()];
   return (key) => {
     const cells = key.split('\t', columns.length);
     const [first = NULL_CELL, last = NULL_CELL] = [cells[from], cells[to < 0 ? from : to]];
     if (first === NULL_CELL || last === NULL_CELL) return undefined;
     const { type } = columns[from];
-    const [startMs, lastMs] = [cellMs(first, type), cellMs(last, type)];
+    const [startMs, lastMs] = [startMsOf(first, type), endMsOf(last, type)];
     // A table may hold what no record could, such as 'infinity'.
     if (!Number.isInteger(startMs) || !Number.isInteger(lastMs)) return undefined;
     return {

@@ -1,6 +1,7 @@
 import { Changes } from '../changelog/changes.js';
 import type { DeadLetter } from '../changelog/dead-letter.js';
 import type { Remark } from '../changelog/decode.js';
+import { hasFirings } from '../changelog/key-state.js';
 import type { Position } from '../changelog/messages.js';
 import type { Engine, Pipeline } from '../changelog/pipeline.js';
 import type { Stretch } from '../changelog/unsent.js';
@@ -19,6 +20,9 @@ const DEFAULTS: Record<Engine, Pick<BatchLimits, 'records' | 'bytes' | 'interval
   postgres: { records: 20_000, bytes: 8 * MEGABYTE, intervalMs: 200 },
 };
 
+/** Windows and deltas are worked out with several objects for each record, and under the lock on either engine. */
+const MOST_FIRINGS = 10_000;
+
 export interface BatchLimits {
   readonly records: number;
   readonly bytes: number;
@@ -32,8 +36,9 @@ export interface BatchLimits {
 export function batchLimits(pipeline: Pipeline, pipelineCount: number): BatchLimits {
   const { batch, definition } = pipeline;
   const defaults = DEFAULTS[definition.into.engine];
+  const most = pipeline.window || hasFirings(definition) ? MOST_FIRINGS : Infinity;
   return {
-    records: batch.records ?? defaults.records,
+    records: batch.records ?? Math.min(defaults.records, most),
     intervalMs: batch.intervalMs ?? defaults.intervalMs,
     bytes: Math.max(MEGABYTE, Math.min(defaults.bytes, (48 * MEGABYTE) / pipelineCount)),
     holdMs: batch.holdMs ?? HOLD_MS,

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { viewOf } from '../../changelog/bytes.js';
-import { HASH_WORDS, hashBytes, hashRows } from '../../changelog/row-hash.js';
+import { HASH_WORDS, hashBytes, hashOfText, hashRows } from '../../changelog/row-hash.js';
 import { batchOf } from './batch.js';
 
 // Users' tables hold these hashes, so a failure here is never mended by a new expected value.
@@ -50,4 +50,30 @@ test("a batch's hashes are those of its rows, or of their keys alone", () => {
   const hashesOf = (...texts: string[]) => texts.map((text) => hashOf(Buffer.from(text))).join('');
   expect(hex(hashRows(changes, 'row'))).toBe(hashesOf('hello\t1', 'a\t2'));
   expect(hex(hashRows(changes, 'key'))).toBe(hashesOf('hello', 'a'));
+});
+
+test.each([0, 1, 1365, 1366, 5000])(
+  'a text of %i wide characters is hashed as its bytes are, also after a longer one',
+  (length) => {
+    hashOfText('x'.repeat(1300));
+    const text = '日'.repeat(length);
+    const words = hashOf(Buffer.from(text)).match(/.{8}/g)!;
+    expect(hashOfText(text)).toBe(words.map((word) => Buffer.from(word, 'hex').reverse().toString('hex')).join(''));
+  },
+);
+
+test.each([
+  [0, 'é\t\t日'],
+  [1, 'é'],
+  [2, 'é\t'],
+  [3, 'é\t\t日'],
+])('a row that is given as text has a key of %i cells', (keyWidth, key) => {
+  const changes = batchOf(
+    [
+      ['a', 1],
+      ['é\t\t日', 1],
+    ],
+    keyWidth,
+  );
+  expect([changes.keyText(1), changes.widths[1]]).toEqual([key, 3]);
 });
