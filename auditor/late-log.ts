@@ -2,7 +2,8 @@
 import { createHash } from 'node:crypto';
 import { Changes } from '../changelog/changes.js';
 import type { Pipeline } from '../changelog/pipeline.js';
-import { jsonWriter, NULL_CELL } from '../changelog/row.js';
+import { jsonWriter } from '../changelog/row-json.js';
+import { NULL_CELL } from '../changelog/row.js';
 import { once } from '../runtime/once.js';
 import { seenTimes, type Grid } from '../store/events-late.js';
 import type { Loaded } from '../store/events-ledger.js';

@@ -1,7 +1,8 @@
 /** What all the wrong keys of one cause have in common. Each key can only rule a pattern out, so none is kept. */
 import type { KeyPattern } from '../changelog/formats/images.js';
 import { rowColumns, type Column, type Definition } from '../changelog/pipeline.js';
-import { cellJson, NULL_CELL } from '../changelog/row.js';
+import { cellJson } from '../changelog/row-json.js';
+import { NULL_CELL } from '../changelog/row.js';
 import { LONGEST_CELL, type Sample } from '../store/ledger/fold-sample.js';
 import type { Difference } from './blame.js';
 

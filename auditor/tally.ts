@@ -1,6 +1,7 @@
 import type { KeyPattern } from '../changelog/formats/images.js';
 import { rowColumns, type Column, type Definition } from '../changelog/pipeline.js';
-import { jsonWriter, type Counts } from '../changelog/row.js';
+import { jsonWriter } from '../changelog/row-json.js';
+import type { Counts } from '../changelog/row.js';
 import { FINDING_CAUSES, type Finding } from '../store/ledger/audit-log.js';
 import type { Sample } from '../store/ledger/fold-sample.js';
 import type { Difference } from './blame.js';

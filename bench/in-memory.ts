@@ -30,7 +30,7 @@ export function messagesOf(pairs: readonly (readonly [key: string | null, value:
 /** The build's decoder, as a function of a batch. Each call overwrites the changes of the one before. */
 export async function decoderFor(dist: string, workload: Workload, format: Format): Promise<(messages: Messages) => Changes> {
   const built: typeof import('../changelog/changes.js') = await loadBuilt(dist, 'changes.js');
-  const { parseType }: typeof import('../changelog/column-type.js') = await loadBuilt(dist, 'column-type.js');
+  const { parseType }: typeof import('../changelog/type-parser.js') = await loadBuilt(dist, 'type-parser.js');
   const { createDecoder }: typeof import('../changelog/decode.js') = await loadBuilt(dist, 'decode.js');
 
   const definition: Definition = {

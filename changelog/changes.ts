@@ -1,5 +1,5 @@
 import { Bytes, copyBytes, equalBytes } from './bytes.js';
-import { keyOf } from './row.js';
+import { TAB } from './row.js';
 
 const FIRST_ROWS = 256;
 
@@ -64,7 +64,9 @@ export class Changes {
     this.reserve(Buffer.byteLength(row));
     const start = this.byteLength;
     const end = start + this.bytes.u8.write(row, start);
-    this.push(start + Buffer.byteLength(keyOf(row, keyWidth)), end, row.split('\t').length, weight);
+    let [keyEnd, width] = [end, 1];
+    for (let at = start, { u8 } = this.bytes; at < end; at++) if (u8[at] === TAB && width++ === keyWidth) keyEnd = at;
+    this.push(keyEnd, end, width, weight);
   }
 
   haveEqualKeys(i: number, j: number): boolean {

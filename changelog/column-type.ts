@@ -1,5 +1,3 @@
-export { parseType } from './type-parser.js';
-
 export type Scalar =
   | { readonly kind: 'boolean' | 'date' }
   /** `length` is the most characters or bytes. CHAR and BINARY are `isFixed`, which changes only their name. */

@@ -2,7 +2,8 @@
 import { Refusal } from '../runtime/faults.js';
 import { spellType, typeName, type ColumnType } from './column-type.js';
 import { keyColumns, rowColumns, type Column, type Definition } from './pipeline.js';
-import { jsonWriter, NULL_CELL } from './row.js';
+import { jsonWriter } from './row-json.js';
+import { NULL_CELL } from './row.js';
 
 const MOST_DIGITS = 38;
 const SHOWN_KEY_LENGTH = 200;

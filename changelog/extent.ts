@@ -1,6 +1,7 @@
 /** Where sessions lie. Those of one group that overlap or touch, transitively, are a unit, which is corrected and lifted as a whole. */
 import type { Definition } from './pipeline.js';
 import { hashOfText } from './row-hash.js';
+import { compareTexts } from './row.js';
 import { windowReader, type Edges, type Span } from './window.js';
 
 /** `group` is a hash, in hex. Both edges belong to it: a session of Kafka Streams ends at its last event. */
@@ -19,12 +20,12 @@ export function extentReader(definition: Definition, edges: Edges): (key: string
   };
 }
 
-const order = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
-
 /** The extents of the units that these make. */
 export function joined(extents: readonly Extent[]): Extent[] {
   const units: { group: string; start: string; end: string }[] = [];
-  for (const { group, start, end } of extents.toSorted((a, b) => order(a.group, b.group) || order(a.start, b.start))) {
+  for (const { group, start, end } of extents.toSorted(
+    (a, b) => compareTexts(a.group, b.group) || compareTexts(a.start, b.start),
+  )) {
     const last = units.at(-1);
     if (last?.group !== group || last.end < start) units.push({ group, start, end });
     else if (last.end < end) last.end = end;

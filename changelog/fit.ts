@@ -2,7 +2,8 @@
 import { Changes } from './changes.js';
 import { createDecoder } from './decode.js';
 import { rowColumns, type Definition, type Limits } from './pipeline.js';
-import { jsonWriter, NULL_CELL } from './row.js';
+import { jsonWriter } from './row-json.js';
+import { NULL_CELL } from './row.js';
 
 /** Makes a function that says why the columns cannot hold a canonical row as it is. */
 export function misfitOf(definition: Definition, limits: Limits): (row: string) => string | undefined {

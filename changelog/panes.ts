@@ -1,6 +1,6 @@
 /** A batch's records, each with the window that it touches. */
 import type { Records } from './changes.js';
-import { rowColumns, type Definition } from './pipeline.js';
+import { agingColumn, rowColumns, type Definition } from './pipeline.js';
 import { HASH_WORDS, hashOfText, hashRows } from './row-hash.js';
 import { NULL_CELL } from './row.js';
 import { isSession, windowReader, type Edges } from './window.js';
@@ -68,7 +68,7 @@ export function touchesOf(definition: Definition, edges: Edges, records: Records
 
   const [panes, partitions] = [paneReader(definition, edges)([...numbers.keys()]), records.partitions()];
   const rows = definition.changelog === 'upsert' ? hashRows(changes, 'row') : undefined;
-  const agePlace = columns.findIndex(({ name }) => name === definition.into.agesBy);
+  const agePlace = agingColumn(definition);
   const touches = places.map((place, i) => {
     const [pane, weight] = [panes[place], changes.weights[i]];
     const hasRow = weight > 0 || definition.changelog === 'retract';

@@ -100,6 +100,11 @@ export function keyColumns(definition: Pick<Definition, 'key' | 'columns'>): Col
   return rowColumns(definition).slice(0, definition.key.length || undefined);
 }
 
+/** The place in a canonical row of the column by which rows expire, or -1. */
+export function agingColumn(definition: Definition): number {
+  return rowColumns(definition).findIndex(({ name }) => name === definition.into.agesBy);
+}
+
 export function defaultMode(engine: Engine, changelog: ChangelogKind, isKeyed: boolean): Mode {
   return changelog !== 'retract' || (engine === 'postgres' && isKeyed) ? 'upsert' : 'sign';
 }

@@ -6,6 +6,7 @@
  * another if and only if it has an earlier place and a higher rank. A segment tree over the places has the live ones' ranks.
  */
 import { indexes } from './changes.js';
+import { compareTexts } from './row.js';
 import type { Span } from './window.js';
 
 /** A session is known by its index among the spans. */
@@ -19,8 +20,6 @@ export interface SessionTree {
   around(session: number, partition: number): number | undefined;
 }
 
-const order = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
-
 function inverse(permutation: Int32Array): Int32Array {
   const places = new Int32Array(permutation.length);
   permutation.forEach((item, place) => (places[item] = place));
@@ -30,10 +29,10 @@ function inverse(permutation: Int32Array): Int32Array {
 /** The spans are distinct, and none is live at first. */
 export function sessionTree(spans: readonly Span[]): SessionTree {
   const sorted = (within: (a: Span, b: Span) => number): Int32Array =>
-    indexes(spans.length).sort((a, b) => order(spans[a].group, spans[b].group) || within(spans[a], spans[b]));
-  const byStart = sorted((a, b) => order(a.start, b.start) || order(b.end, a.end));
+    indexes(spans.length).sort((a, b) => compareTexts(spans[a].group, spans[b].group) || within(spans[a], spans[b]));
+  const byStart = sorted((a, b) => compareTexts(a.start, b.start) || compareTexts(b.end, a.end));
   const places = inverse(byStart);
-  const ranks = inverse(sorted((a, b) => order(a.end, b.end) || order(b.start, a.start)));
+  const ranks = inverse(sorted((a, b) => compareTexts(a.end, b.end) || compareTexts(b.start, a.start)));
 
   const leaves = 2 ** (32 - Math.clz32(spans.length));
   const filled = (value: number): Int32Array => new Int32Array(2 * leaves).fill(value);

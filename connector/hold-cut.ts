@@ -1,9 +1,9 @@
 /** Where a batch may end in a partition, so that no retraction is parted from the add that replaces its row. */
 import type { Changes } from '../changelog/changes.js';
 import type { Pipeline } from '../changelog/pipeline.js';
+import { TAB } from '../changelog/row.js';
 import { isSession } from '../changelog/window.js';
 
-const TAB = 9;
 /** How many messages before the first possible cut are searched for retractions whose adds come after it. */
 const CONTEXT_MESSAGES = 1000;
 

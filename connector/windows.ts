@@ -5,7 +5,7 @@ import { paneReader, touchesOf } from '../changelog/panes.js';
 import { keyColumns, rowColumns, type Pipeline } from '../changelog/pipeline.js';
 import { revise, type Known } from '../changelog/revisions.js';
 import { tallyLateness, type Overrun } from '../changelog/revision-tally.js';
-import { jsonWriter } from '../changelog/row.js';
+import { jsonWriter } from '../changelog/row-json.js';
 import { shapeFault } from '../changelog/window-shape.js';
 import type { Window } from '../changelog/window.js';
 import type { Log } from '../runtime/log.js';

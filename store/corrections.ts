@@ -1,9 +1,8 @@
 /** Makes, lifts and delivers a pipeline's corrections. The ledger has them, and its overlay follows. */
-import { keyRows } from '../changelog/changes.js';
 import { joined, type Extent } from '../changelog/extent.js';
 import { misfitOf } from '../changelog/fit.js';
-import { rowColumns } from '../changelog/pipeline.js';
-import { hashRows, hexOfHash } from '../changelog/row-hash.js';
+import { agingColumn } from '../changelog/pipeline.js';
+import { hashOfText } from '../changelog/row-hash.js';
 import { dropTrailingNulls, liveRows, NULL_CELL, type Counts } from '../changelog/row.js';
 import type { Refusal } from '../runtime/faults.js';
 import { pause } from '../runtime/retry.js';
@@ -55,9 +54,7 @@ export function takenNames(who: Who, { table, view }: Presence): Refusal[] {
 
 /** What the ledger knows these keys or rows by. */
 export function hashesOf({ definition }: Entry, texts: readonly string[]): string[] {
-  const canonical = texts.map((text) => dropTrailingNulls(text, definition.key.length));
-  const hashes = hashRows(keyRows(canonical, 0).changes, 'row');
-  return texts.map((_, i) => hexOfHash(hashes, i));
+  return texts.map((text) => hashOfText(dropTrailingNulls(text, definition.key.length)));
 }
 
 function recordOf(entry: Entry, corrections: readonly Correction[]): ledger.Recorded[] {
@@ -67,7 +64,7 @@ function recordOf(entry: Entry, corrections: readonly Correction[]): ledger.Reco
   const [keyHashes, basisHashes] = [corrections.map(({ key }) => key), bases.map(([row = '']) => row)].map((it) =>
     hashesOf(entry, it),
   );
-  const agePlace = rowColumns(definition).findIndex(({ name }) => name === definition.into.agesBy);
+  const agePlace = agingColumn(definition);
 
   return corrections.map(({ key, rows, unit }, i) => {
     const live = rows && [...liveRows(rows)].map(([row, count]) => [canonical(row), count] as const);

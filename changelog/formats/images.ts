@@ -7,11 +7,10 @@ import { ARRAY, ESCAPED, NULL, OBJECT, UNREACHABLE, VERBATIM, VERBATIM_TIME, typ
 import type { Column, Limits } from '../pipeline.js';
 import { columnCell, rendered } from '../reading/column-cell.js';
 import { hintFor } from '../reading/hints.js';
-import { NULL_CELL, NULL_PAIR, UNSENT_CELL } from '../row.js';
+import { NULL_CELL, NULL_PAIR, TAB, UNSENT_CELL } from '../row.js';
 import type { ColumnWriter, MessageKey } from './message-key.js';
 import { isPlaceholder, isRealValue } from './placeholders.js';
 
-const TAB = 0x09;
 const SPACE = 0x20;
 
 export const NO_IMAGE = -1;

@@ -8,7 +8,7 @@ import { counted, grouped } from '../../runtime/words.js';
 import { fieldsOf, imageFields, parseJson, rowsOf, unwrap, type JsonType } from './json.js';
 import { lostKey } from './lost-key.js';
 import { hasBinaryKeys, recognise, streamsOf, type Recognised, type Recognition } from './recognise.js';
-import { EVIDENCE, isNearlyAll, isTombstone, tryDecoding, valueBytes, type Sampled, type Trial } from './sample.js';
+import { EVIDENCE, glanceAt, isNearlyAll, isTombstone, tryDecoding, valueBytes, type Sampled, type Trial } from './sample.js';
 import { quotedNames, spellFormat } from './settings.js';
 
 export interface Fault {
@@ -118,9 +118,7 @@ export function formatFault(records: readonly Sampled[], trial: Trial, pipeline:
   const valued = records.filter((record) => !isTombstone(record));
   const letters = trial.letters.filter(({ value }) => value !== null);
   const isRejected = isNearlyAll(letters.length, valued.length);
-  // Spread over the sample, since a file may begin with a licence.
-  const glance = valued.filter((_, r) => r % Math.ceil(valued.length / GLANCE) === 0);
-  const found = recognise(isRejected ? valued : glance);
+  const found = recognise(isRejected ? valued : glanceAt(valued, GLANCE));
   if (isRejected && from.kind === 'file' && found?.format.type === 'document') {
     if (valued.length >= EVIDENCE || isOneDocument(valued)) return misreading(found, pipeline);
   }

@@ -1,14 +1,14 @@
 /** Completes an outline by what the real decoder makes of the sample. */
 import { counted } from '../../runtime/words.js';
-import { parseType } from '../column-type.js';
 import type { Definition, Limits } from '../pipeline.js';
 import { NULL_CELL, unescapeText } from '../row.js';
+import { parseType } from '../type-parser.js';
 import { guessed, known, type Draft, type Outline } from './draft.js';
 import { historyOf } from './keys.js';
 import { findMarking, trueMeansBy } from './marks.js';
 import { meaningOf, type Setting } from './meaning.js';
 import { tally } from './polarity.js';
-import { isTombstone, tryDecoding, type Sample, type Trial } from './sample.js';
+import { isTombstone, needingUpsert, tryDecoding, type Sample, type Trial } from './sample.js';
 import { withWindow } from './windows.js';
 
 export interface Grounds extends Omit<Setting, 'upsert'> {
@@ -88,7 +88,7 @@ function drafted(given: Outline, grounds: Grounds): Draft {
   if (key && changelog && ['kafka-streams', 'change-csv'].includes(format.value.type)) return { ...given, key, changelog };
   const { isUpsert, ...outline } = marked(fitted(given, grounds), grounds);
   const { changes, letters, truncates } = read(outline, grounds);
-  const lacking = letters.filter(({ reason }) => reason.includes('changelog: upsert'));
+  const lacking = needingUpsert(letters);
   const upsert =
     (grounds.isCompacted && known('upsert' as const, "The topic is compacted, so it keeps only a key's latest record.")) ||
     (lacking.some(({ value }) => value === null) && known('upsert' as const, 'Tombstones remove keys.')) ||

@@ -1,5 +1,5 @@
 /** Looks for a key in a stream's rows. A wrong key hides rows and a missing one does not, so it takes evidence. */
-import { addCount, type Counts } from '../row.js';
+import { addCount, NULL_CELL, type Counts } from '../row.js';
 import { EVIDENCE, HINTS, type Change } from './sample.js';
 
 const MAX_KEY_COLUMNS = 4;
@@ -22,7 +22,7 @@ export const isOwnId = (name: string): boolean => /^(?:event_?)?(?:id|uuid)$/i.t
 export const isIdName = (name: string): boolean =>
   /^(?:id|uuid|key|pk)$|_(?:id|uuid|key)$/i.test(name) || /[a-z]I[dD]$/.test(name);
 
-export const keyAt = (cells: readonly string[], places: Places): string => places.map((c) => cells[c] ?? '\\N').join('\t');
+export const keyAt = (cells: readonly string[], places: Places): string => places.map((c) => cells[c] ?? NULL_CELL).join('\t');
 
 /** Where a sample stops short, the retractions of its last rows may lie beyond it in another partition. Those are not live. */
 export function historyOf(changes: readonly Change[], isWhole: boolean): History {

@@ -33,6 +33,14 @@ export const isTombstone = ({ messages, i }: Sampled): boolean => messages.spans
 /** Whether `part` is all of `whole`, but for the odd bad record. */
 export const isNearlyAll = (part: number, whole: number): boolean => part > 0 && part >= whole * 0.9;
 
+/** At most so many, from all over the sample, since a file may begin with a licence. */
+export const glanceAt = (records: readonly Sampled[], most: number): Sampled[] =>
+  records.filter((_, r) => r % Math.ceil(records.length / most) === 0);
+
+/** The dead letters whose fix is `changelog: upsert`. */
+export const needingUpsert = (letters: readonly Remark[]): Remark[] =>
+  letters.filter(({ reason }) => reason.includes('changelog: upsert'));
+
 /** Whether the records are from a dump that leaves out the beginning of a partition. */
 export function beginsLate(records: readonly Sampled[]): boolean {
   const firsts = new Map<number, number>();

@@ -9,7 +9,17 @@ import { findMarking } from './marks.js';
 import { paneWarning } from './pane-warning.js';
 import { polarityOf, tally } from './polarity.js';
 import { judgeRetractMeans } from './retract-means.js';
-import { beginsLate, EVIDENCE, HINTS, tryDecoding, valueBytes, type Sample, type Sampled, type Trial } from './sample.js';
+import {
+  beginsLate,
+  EVIDENCE,
+  HINTS,
+  needingUpsert,
+  tryDecoding,
+  valueBytes,
+  type Sample,
+  type Sampled,
+  type Trial,
+} from './sample.js';
 import { spellFormat } from './settings.js';
 
 export interface Verdict {
@@ -61,7 +71,7 @@ function judgePolarity({ records, isWhole }: Sample, trial: Trial, pipeline: Jud
 function judgeRetract({ changes, letters }: Trial, { definition, whereIs }: Judged, isLate: boolean): Verdict {
   const keyed = definition.key.length > 0 ? changes : [];
   const { surplus, partial, retractions } = upsertSigns(keyed);
-  const lacking = letters.filter(({ reason }) => reason.includes('changelog: upsert')).length;
+  const lacking = needingUpsert(letters).length;
   const sign =
     (lacking >= HINTS && `${counted(lacking, 'record')} change or remove a row without saying what it was`) ||
     (!isLate &&

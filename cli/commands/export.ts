@@ -1,4 +1,4 @@
-import { jsonWriter } from '../../changelog/row.js';
+import { jsonWriter } from '../../changelog/row-json.js';
 import { Refusal } from '../../runtime/faults.js';
 import { trackProgress } from '../../runtime/progress.js';
 import { countCorrections } from '../../store/ledger/corrections.js';

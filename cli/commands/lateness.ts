@@ -1,8 +1,8 @@
 import { measureLateness } from '../../auditor/late-counts.js';
 import type { Pipeline } from '../../changelog/pipeline.js';
 import { Refusal } from '../../runtime/faults.js';
-import { countRevisions } from '../../store/ledger/lateness.js';
 import { requireEntry } from '../../store/ledger/pipelines.js';
+import { revisionsByLateness } from '../../store/ledger/revisions.js';
 import { inTurn, type Context } from '../context.js';
 import type { Exit } from '../exit.js';
 import { chart } from '../lateness/chart.js';
@@ -21,7 +21,7 @@ export async function latenessOf(context: Context, pipeline: Pipeline): Promise<
   }
   const postgres = await context.stores.ledger();
   const entry = await requireEntry(postgres, name);
-  const counts = { ...(await measureLateness(context, pipeline)), revisions: await countRevisions(postgres, entry) };
+  const counts = { ...(await measureLateness(context, pipeline)), revisions: await revisionsByLateness(postgres, entry) };
   return { ...summarize(window.latenessMs, counts), notes: notesOn(pipeline, window, counts) };
 }
 

@@ -1,7 +1,7 @@
 import { previewRepair, type Example, type Preview } from '../../auditor/repair-preview.js';
 import { allKeys, describeSkipped, keysOf, MENDABLE, repairPipeline } from '../../auditor/repair.js';
 import { rowColumns, type Definition, type Pipeline } from '../../changelog/pipeline.js';
-import { cellJson } from '../../changelog/row.js';
+import { cellJson } from '../../changelog/row-json.js';
 import { explainInputFault } from '../../connector/partitions.js';
 import { counted, grouped } from '../../runtime/words.js';
 import { showAddress } from '../../store/table.js';

@@ -1,6 +1,6 @@
 /** The kinds of value that settings take. No message repeats a value that could be a secret. */
 import * as z from 'zod';
-import { parseType } from '../../changelog/column-type.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { Refusal } from '../../runtime/faults.js';
 import { listed } from './problems.js';
 

@@ -1,8 +1,9 @@
 /** What the job's CREATE TABLE says of a pipeline. */
 import { readFileSync } from 'node:fs';
-import { parseType, spellType } from '../../changelog/column-type.js';
+import { spellType } from '../../changelog/column-type.js';
 import { CDC_TYPES, type Format } from '../../changelog/format.js';
 import { guessed, known, type DraftColumn, type Outline } from '../../changelog/sample/draft.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { codeOf, Refusal } from '../../runtime/faults.js';
 import { listed } from '../config/problems.js';
 import { tablesIn, type SqlTable } from './create-table.js';

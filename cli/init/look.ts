@@ -2,7 +2,7 @@
 import { placeOf } from '../../changelog/dead-letter.js';
 import type { Input, Pipeline } from '../../changelog/pipeline.js';
 import { recognise } from '../../changelog/sample/recognise.js';
-import { tryDecoding } from '../../changelog/sample/sample.js';
+import { glanceAt, tryDecoding } from '../../changelog/sample/sample.js';
 import { judge } from '../../changelog/sample/verdict.js';
 import { Refusal } from '../../runtime/faults.js';
 import type { Log } from '../../runtime/log.js';
@@ -32,8 +32,7 @@ export function lookAt(config: Config, probe: Pipeline, from: Input, size: numbe
   return withContext(config, log, false, async (context) => {
     async function look(pipeline: Pipeline, from: Input): Promise<Look> {
       const seen = await read(context, pipeline, size);
-      const { records } = seen.sample;
-      const found = recognise(records.filter((_, r) => r % Math.ceil(records.length / GLANCE) === 0))?.format;
+      const found = recognise(glanceAt(seen.sample.records, GLANCE))?.format;
       if (found?.type === 'kcat' && from.kind === 'file' && pipeline.from.kind === 'file') {
         return look({ ...pipeline, from: { ...pipeline.from, kind: 'kcat' } }, { ...from, kind: 'kcat' });
       }

@@ -1,9 +1,8 @@
 /** The statements that make a pipeline's table in ClickHouse. */
 import { sortingKey, type Layout, type Role } from '../../changelog/layout.js';
 import type { Mode } from '../../changelog/pipeline.js';
-import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
-import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
-import { WINDOWS } from '../windows-view.js';
+import { namesBy, type Names as SharedNames } from '../names.js';
+import { MADE_BY_TRUEUP, type Address } from '../table.js';
 import { declaration } from './columns.js';
 import { latestRows, summedRows } from './live.js';
 import { identifier, identifiers, literal } from './quote.js';
@@ -17,14 +16,7 @@ export const DURABLE = 'fsync_after_insert = 1, fsync_part_directory = 1';
 export const ENGINES: Record<Mode, string> = { sign: 'VersionedCollapsingMergeTree', upsert: 'ReplacingMergeTree' };
 export const INTERNAL_TYPES: Record<Role, string> = { sign: 'Int8', hash: 'UInt128', version: 'UInt64', deleted: 'UInt8' };
 
-export interface Names {
-  readonly table: string;
-  readonly view: string;
-  readonly marker: string;
-  readonly overlay: string;
-  readonly corrected: string;
-  readonly revised: string;
-  readonly windows: string;
+export interface Names extends SharedNames {
   /** An audit's copies of the table and the overlay. */
   readonly cut: string;
   readonly overlayCut: string;
@@ -38,13 +30,7 @@ export function qualified({ schema, table }: Pick<Address, 'schema' | 'table'>):
 export function namesOf({ schema, table }: Address): Names {
   const name = (own: string): string => qualified({ schema, table: own });
   return {
-    table: name(table),
-    view: name(table + VIEW_SUFFIX),
-    marker: name(table + MARKER_SUFFIX),
-    overlay: name(table + OVERLAY_SUFFIX),
-    corrected: name(table + CORRECTED_SUFFIX),
-    revised: name(table + WINDOWS.table),
-    windows: name(table + WINDOWS.view),
+    ...namesBy((suffix) => name(table + suffix)),
     cut: name(`_trueup_cut_${table}`),
     overlayCut: name(`_trueup_overlay_cut_${table}`),
   };

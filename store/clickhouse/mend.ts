@@ -9,7 +9,7 @@ import { Changes, keyRows } from '../../changelog/changes.js';
 import { layoutOf, type Layout } from '../../changelog/layout.js';
 import { net, type Effect } from '../../changelog/net.js';
 import { keyColumns, rowColumns } from '../../changelog/pipeline.js';
-import { hashRows, hexOfHash } from '../../changelog/row-hash.js';
+import { hashOfText } from '../../changelog/row-hash.js';
 import { keyOf, NULL_CELL, unescapeText, withAllCells } from '../../changelog/row.js';
 import type { Parcel } from '../ledger/outbox.js';
 import type { Mending } from '../mend.js';
@@ -81,8 +81,7 @@ async function signRemedy(clickhouse: ClickHouse, table: string, layout: Layout,
   );
 
   const texts = rows.map(([row]) => row);
-  const hashes = hashRows(keyRows(texts, keyWidth).changes, 'row');
-  const names = texts.map((row, r) => `${md5(withAllCells(row, columns.length))}${hexOfHash(hashes, r)}1`);
+  const names = texts.map((row) => `${md5(withAllCells(row, columns.length))}${hashOfText(row)}1`);
   const lacking = new Map(names.map((it, r) => [it, rows[r][1]]));
   const strays: string[] = [];
   for (const [own, it, sum] of found) {

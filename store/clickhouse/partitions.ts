@@ -4,7 +4,7 @@
  * whose witness has not arrived. It looks for itself, under the table's query id, so it is harmless however late it comes.
  */
 import { layoutOf, type Layout } from '../../changelog/layout.js';
-import { rowColumns, type Column } from '../../changelog/pipeline.js';
+import { agingColumn, rowColumns, type Column } from '../../changelog/pipeline.js';
 import { Outage } from '../../runtime/faults.js';
 import type { Lease, Parcel, Witness } from '../ledger/outbox.js';
 import { BLOCK_HASH, BLOCK_SIGN, blockColumn, blockColumns } from './block.js';
@@ -12,7 +12,7 @@ import { columnsBehind, type Shape } from './catalog.js';
 import type { ClickHouse } from './clickhouse.js';
 import { renderRow } from './columns.js';
 import { identifier, literal } from './quote.js';
-import { agingColumn, countsQuery, countWitnesses, indexedColumns, type Watch } from './witnesses.js';
+import { countsQuery, countWitnesses, indexedColumns, type Watch } from './witnesses.js';
 
 /** What ClickHouse lets one insert write by default. */
 const PIECE_PARTITIONS = 100;

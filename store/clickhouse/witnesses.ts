@@ -6,7 +6,7 @@
 import { IS_NULL, splitColumns } from '../../changelog/cells/split.js';
 import { layoutOf, type Layout } from '../../changelog/layout.js';
 import type { Effect } from '../../changelog/net.js';
-import { rowColumns, type Definition } from '../../changelog/pipeline.js';
+import { agingColumn, rowColumns, type Definition } from '../../changelog/pipeline.js';
 import { NULL_CELL } from '../../changelog/row.js';
 import { hexOfHash } from '../../changelog/row-hash.js';
 import type { Lease, Parcel, Witness } from '../ledger/outbox.js';
@@ -33,11 +33,6 @@ export interface Watch {
   toSend(parcel: Parcel, lease: Lease): Promise<Piece[]>;
   /** Asked once the pieces have been acknowledged. */
   hasLanded(parcel: Parcel, lease: Lease): Promise<boolean>;
-}
-
-/** The place in a canonical row of the column by which rows expire, or -1. */
-export function agingColumn(definition: Definition): number {
-  return rowColumns(definition).findIndex(({ name }) => name === definition.into.agesBy);
 }
 
 /** Times sort as their cells do, and NULL never expires. */

@@ -1,5 +1,6 @@
-import { parseType, spellType } from '../../changelog/column-type.js';
+import { spellType } from '../../changelog/column-type.js';
 import type { Column, Definition } from '../../changelog/pipeline.js';
+import { parseType } from '../../changelog/type-parser.js';
 
 /** A definition as the ledger keeps it. Types are in Flink's spelling, which no release can change. */
 export type StoredDefinition = Omit<Definition, 'columns'> & {

@@ -131,7 +131,7 @@ export async function setIdentity(sql: Sql, { id, address }: Entry, identity: st
 }
 
 /** Needs the pipeline's lock. */
-export async function addRevision(sql: Sql, { id }: Entry, definition: Definition): Promise<void> {
+export async function reviseDefinition(sql: Sql, { id }: Entry, definition: Definition): Promise<void> {
   await sql.query(
     `WITH moved AS (UPDATE trueup.pipelines SET revision = revision + 1 WHERE id = $1 RETURNING revision)
      INSERT INTO trueup.revisions

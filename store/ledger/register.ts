@@ -13,7 +13,7 @@ import { storeDefinition } from './definitions.js';
 import { saveWindow } from './event-time.js';
 import { ignoredAmong } from './ignored-fields.js';
 import {
-  addRevision,
+  reviseDefinition,
   configuredName,
   deleteEntry,
   findEntry,
@@ -73,7 +73,7 @@ async function step(stores: Stores, sql: Transaction, pipeline: Pipeline, addres
   if (storeDefinition(evolution.next) !== storeDefinition(entry.definition)) {
     if (entry.identity === null) return deleteEntry(sql, entry);
     await (await openTable(stores, { ...entry, definition: evolution.next })).alter(sql, entry.definition);
-    return addRevision(sql, entry, evolution.next);
+    return reviseDefinition(sql, entry, evolution.next);
   }
   if (entry.identity !== null) return;
   // A view that was made from "check --ddl" is adopted only if the ledger has a use for it.

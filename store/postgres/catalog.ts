@@ -1,5 +1,5 @@
 /** What Postgres's catalog says of a table. */
-import type { Names } from './layout.js';
+import type { Names } from '../names.js';
 import type { Sql } from './postgres.js';
 
 export interface StoredColumn {

@@ -1,10 +1,9 @@
 /** The statements that make a pipeline's table in Postgres. */
 import type { Layout, Role } from '../../changelog/layout.js';
 import { Refusal } from '../../runtime/faults.js';
-import { CORRECTED_SUFFIX, OVERLAY_SUFFIX } from '../overlay.js';
+import { namesBy, type Names } from '../names.js';
 import { isRejection } from '../rejection.js';
-import { MADE_BY_TRUEUP, MARKER_SUFFIX, VIEW_SUFFIX, type Address } from '../table.js';
-import { WINDOWS } from '../windows-view.js';
+import { MADE_BY_TRUEUP, type Address } from '../table.js';
 import { declaration } from './columns.js';
 import { DEPENDENT_OBJECTS } from './faults.js';
 import type { Sql } from './postgres.js';
@@ -12,33 +11,12 @@ import { identifier, identifiers, literal } from './quote.js';
 
 export const INTERNAL_TYPES: Partial<Record<Role, string>> = { sign: 'bigint', hash: 'uuid' };
 
-export interface Names {
-  readonly table: string;
-  readonly view: string;
-  readonly marker: string;
-  readonly overlay: string;
-  readonly corrected: string;
-  readonly revised: string;
-  readonly windows: string;
-}
-
 /** With an empty schema, the name is left to the session. */
 export function nameBeside({ schema, table }: Address, suffix: string): string {
   return [schema, table + suffix].filter(Boolean).map(identifier).join('.');
 }
 
-export function namesOf(address: Address): Names {
-  const name = (suffix: string): string => nameBeside(address, suffix);
-  return {
-    table: name(''),
-    view: name(VIEW_SUFFIX),
-    marker: name(MARKER_SUFFIX),
-    overlay: name(OVERLAY_SUFFIX),
-    corrected: name(CORRECTED_SUFFIX),
-    revised: name(WINDOWS.table),
-    windows: name(WINDOWS.view),
-  };
-}
+export const namesOf = (address: Address): Names => namesBy((suffix) => nameBeside(address, suffix));
 
 /** The columns that are unique together. */
 export function uniqueColumns({ into, internal, key }: Layout): readonly string[] {

@@ -1,7 +1,8 @@
 /** A nested cell as the text that Postgres casts to an array or to jsonb. */
 import { itemsOf, unquoted } from '../../changelog/cells/list.js';
 import type { NestedType, ScalarType } from '../../changelog/column-type.js';
-import { cellJson, cellValue, NULL_CELL, scalarJson } from '../../changelog/row.js';
+import { cellJson, cellValue, scalarJson } from '../../changelog/row-json.js';
+import { NULL_CELL } from '../../changelog/row.js';
 import { arrayItem } from './columns.js';
 
 /** Nothing is padded to the declared width, so that a value is the same jsonb after a widening. */

@@ -1,21 +1,13 @@
 /** All that is wrong with a table, with the statements that mend it. */
 import { layoutOf, type Layout } from '../../changelog/layout.js';
 import type { Definition } from '../../changelog/pipeline.js';
+import type { Names } from '../names.js';
 import { filledColumn, missingTable, note, unfit, unsafe, type Problem } from '../problems.js';
 import { changedColumns, type Address } from '../table.js';
 import { shapeOf, type Shape, type UniqueIndex } from './catalog.js';
 import { declaredType } from './columns.js';
 import { convertsTo, holds } from './held-types.js';
-import {
-  createTable,
-  fullIdentity,
-  hasNullableKey,
-  INTERNAL_TYPES,
-  namesOf,
-  uniqueColumns,
-  uniqueness,
-  type Names,
-} from './layout.js';
+import { createTable, fullIdentity, hasNullableKey, INTERNAL_TYPES, namesOf, uniqueColumns, uniqueness } from './layout.js';
 import type { Sql } from './postgres.js';
 import { findSchema } from './privileges.js';
 import { identifier } from './quote.js';

@@ -2,13 +2,14 @@
 import { layoutOf, type Layout } from '../../changelog/layout.js';
 import { Refusal } from '../../runtime/faults.js';
 import type { Place } from '../ledger/rebuilds.js';
+import type { Names } from '../names.js';
 import type { Overlay } from '../overlay.js';
 import { fixesOf, type Problem } from '../problems.js';
 import { refuseUnsafe } from '../refusals.js';
 import type { Table } from '../table.js';
 import { shapeOf, type Shape, type StoredColumn } from './catalog.js';
 import { declaredType } from './columns.js';
-import { createTable, hasNullableKey, INTERNAL_TYPES, lockView, namesOf, runAll, uniqueColumns, type Names } from './layout.js';
+import { createTable, hasNullableKey, INTERNAL_TYPES, lockView, namesOf, runAll, uniqueColumns } from './layout.js';
 import type { Sql } from './postgres.js';
 import { identifier } from './quote.js';
 import { dropIndex, review } from './review.js';

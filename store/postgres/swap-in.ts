@@ -4,10 +4,11 @@
  */
 import { layoutOf, type Layout } from '../../changelog/layout.js';
 import type { Place } from '../ledger/rebuilds.js';
+import type { Names } from '../names.js';
 import { refuseUnsafe } from '../refusals.js';
 import { shadowPlace, type SwapIn } from '../swap-in.js';
 import { shapeOf } from './catalog.js';
-import { createMarker, namesOf, uniqueColumns, type Names } from './layout.js';
+import { createMarker, namesOf, uniqueColumns } from './layout.js';
 import type { Postgres, Transaction } from './postgres.js';
 import { identifier } from './quote.js';
 import { review } from './review.js';

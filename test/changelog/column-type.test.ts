@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseType, spellType, widens } from '../../changelog/column-type.js';
+import { spellType, widens } from '../../changelog/column-type.js';
 import { clickHouseWideningObstacle, typeObstacle } from '../../changelog/type-obstacles.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { Refusal } from '../../runtime/faults.js';
 import { anyNestedType, anyType, valueFor } from './any-values.js';
 import { cellOf, CLICKHOUSE, POSTGRES } from './decoding.js';

@@ -1,9 +1,9 @@
 import { Changes } from '../../changelog/changes.js';
-import { parseType } from '../../changelog/column-type.js';
 import { createDecoder, type Remark } from '../../changelog/decode.js';
 import type { Format } from '../../changelog/format.js';
 import type { Messages } from '../../changelog/messages.js';
 import type { ChangelogKind, Definition } from '../../changelog/pipeline.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { CLICKHOUSE_LIMITS } from '../../store/clickhouse/columns.js';
 import { POSTGRES_LIMITS } from '../../store/postgres/columns.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { parseType } from '../../changelog/column-type.js';
 import { Bytes } from '../../changelog/bytes.js';
 import { readTree } from '../../changelog/json/tree.js';
-import { cellJson } from '../../changelog/row.js';
+import { cellJson } from '../../changelog/row-json.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { cellOf, CLICKHOUSE } from './decoding.js';
 
 describe('a value', () => {

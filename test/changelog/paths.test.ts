@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { parseType } from '../../changelog/column-type.js';
 import type { Definition } from '../../changelog/pipeline.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { decodeAll, define, jsonMessage, outcomes, pack } from './decoding.js';
 
 /** Each column is a type and a path. */

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { parseType } from '../../changelog/column-type.js';
 import type { Column } from '../../changelog/pipeline.js';
 import type { Reading } from '../../changelog/reading/reading.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { POSTGRES, decodeAll, define, message, pack } from './decoding.js';
 
 export const columnOf = (type: string, read?: Reading): Column => ({ name: 'v', type: parseType(type), ...(read && { read }) });

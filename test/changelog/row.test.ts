@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { rowColumns, type Definition } from '../../changelog/pipeline.js';
-import { dropTrailingNulls, jsonWriter, keyOf } from '../../changelog/row.js';
+import { jsonWriter } from '../../changelog/row-json.js';
+import { dropTrailingNulls, keyOf } from '../../changelog/row.js';
 import { anyType, valueFor } from './any-values.js';
 import { CLICKHOUSE, decodeAll, define, message, pack } from './decoding.js';
 import { seed } from './seed.js';

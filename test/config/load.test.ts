@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { parseType } from '../../changelog/column-type.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { loadConfig } from '../../cli/config/load.js';
 import { load, PIPELINE, save, yamlWith } from './loading.js';
 

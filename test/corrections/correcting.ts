@@ -1,5 +1,5 @@
 import { Changes } from '../../changelog/changes.js';
-import { jsonWriter } from '../../changelog/row.js';
+import { jsonWriter } from '../../changelog/row-json.js';
 import { plan } from '../../connector/plan.js';
 import { SILENT } from '../../runtime/log.js';
 import type { Correction } from '../../store/corrections.js';

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseType, spellType } from '../../changelog/column-type.js';
+import { spellType } from '../../changelog/column-type.js';
 import { rowColumns } from '../../changelog/pipeline.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { asCell } from '../../store/clickhouse/columns.js';
 import { clickHouseRelation } from '../../store/clickhouse/relation.js';
 import { readFold } from '../../store/ledger/fold-summary.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseType } from '../../changelog/column-type.js';
 import { addCount, dropTrailingNulls, keyOf, withAllCells, type Counts } from '../../changelog/row.js';
+import { parseType } from '../../changelog/type-parser.js';
 import { FoldInput } from '../../store/ledger/fold-input.js';
 import { readFold } from '../../store/ledger/fold-summary.js';
 import { addToFold, emptyFold, foldRowsOf, openFold } from '../../store/ledger/fold.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { createDecoder } from '../../changelog/decode.js';
-import { jsonWriter } from '../../changelog/row.js';
+import { jsonWriter } from '../../changelog/row-json.js';
 import { FoldInput } from '../../store/ledger/fold-input.js';
 import { foldRows, storedIn } from '../../store/ledger/fold-rows.js';
 import { readFold } from '../../store/ledger/fold-summary.js';

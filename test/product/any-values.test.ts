@@ -2,9 +2,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { spellType, type ColumnType } from '../../changelog/column-type.js';
+import { jsonWriter } from '../../changelog/row-json.js';
 import { typeObstacle } from '../../changelog/type-obstacles.js';
 import type { Mode } from '../../changelog/pipeline.js';
-import { jsonWriter } from '../../changelog/row.js';
 import { whyNoChdb } from '../../store/clickhouse/chdb.js';
 import { anyNestedType, anyScalarType, valueFor } from '../changelog/any-values.js';
 import { CLICKHOUSE, decodeAll, define, message, pack, POSTGRES } from '../changelog/decoding.js';

@@ -1,7 +1,7 @@
 /** The product's commands without a process for each, for tests that make many runs. */
 import { join } from 'node:path';
 import { auditPipeline } from '../../auditor/audit.js';
-import { jsonWriter } from '../../changelog/row.js';
+import { jsonWriter } from '../../changelog/row-json.js';
 import { replayLetters } from '../../cli/commands/dead-letters.js';
 import { loadConfig } from '../../cli/config/load.js';
 import { choose, withContext, type Context } from '../../cli/context.js';
