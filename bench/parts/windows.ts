@@ -20,7 +20,14 @@ interface Costs {
   readonly recordsPerSecond: number;
   readonly peakMegabytes: number;
   readonly batchMs: Partial<Record<Reach, number>>;
+  /** What a batch adds to Postgres's write-ahead log, which takes a whole page at its first change after a checkpoint. */
+  readonly logMegabytes: Partial<Record<Reach, number>>;
   readonly fault?: string;
+}
+
+async function logPosition(databases: Databases): Promise<number> {
+  const [{ bytes }] = await query<{ bytes: string }>(databases, 'postgres', `SELECT pg_current_wal_lsn() - '0/0' AS bytes`);
+  return Number(bytes);
 }
 
 async function measure(rig: Rig, databases: Databases, engine: Engine, job: Job, windows: number, runs: number): Promise<Costs> {
@@ -39,14 +46,17 @@ async function measure(rig: Rig, databases: Databases, engine: Engine, job: Job,
 
   const recordsPerSecond = windows / (await seconds(firings.open(windows)));
   const batchMs: Costs['batchMs'] = {};
+  const logMegabytes: Costs['logMegabytes'] = {};
   for (const reach of job.settings.window ? REACHES : []) {
     const costs: number[] = [];
+    const logged = await logPosition(databases);
     for (let run = 0; run < runs; run++) {
       const start = await seconds(firings.open(1));
       const whole = await seconds(firings.revise(BATCH_RECORDS * TIMED_BATCHES, reach), { records: BATCH_RECORDS });
       costs.push(((whole - start) * 1000) / TIMED_BATCHES);
     }
     batchMs[reach] = median(costs);
+    logMegabytes[reach] = ((await logPosition(databases)) - logged) / MEGABYTE / (runs * TIMED_BATCHES);
   }
   await rig.topics.remove(topic);
 
@@ -56,7 +66,8 @@ async function measure(rig: Rig, databases: Databases, engine: Engine, job: Job,
     'SELECT count(*) AS windows, sum(n) AS events FROM firings_live',
   );
   const [actual, expected] = [found, firings.totals()].map((it) => `${it.windows} windows of ${it.events} events`);
-  return { recordsPerSecond, peakMegabytes, batchMs, ...(actual !== expected && { fault: `${actual} instead of ${expected}` }) };
+  const fault = actual === expected ? undefined : `${actual} instead of ${expected}`;
+  return { recordsPerSecond, peakMegabytes, batchMs, logMegabytes, fault };
 }
 
 /** Whether a batch of firings costs more when a hundred times as many windows are stored. */
@@ -86,7 +97,7 @@ export const windows: Part = async ({ engine: engines, size = STANDARD_WINDOWS, 
   }
   printTable(
     `A batch of ${BATCH_RECORDS} firings with ${size} stored windows, beside a hundredth of them`,
-    results.map(({ engine, job, many, recent, any }) => ({
+    results.map(({ engine, job, few, many, recent, any }) => ({
       engine,
       job,
       'new windows a second': many.recordsPerSecond,
@@ -94,6 +105,8 @@ export const windows: Part = async ({ engine: engines, size = STANDARD_WINDOWS, 
       'recent, growth': recent,
       'any, ms': many.batchMs.any,
       'any, growth': any,
+      'any, log MB': many.logMegabytes.any,
+      'with few': few.logMegabytes.any,
       'peak MB': many.peakMegabytes,
     })),
   );
